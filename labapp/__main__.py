@@ -1,0 +1,3 @@
+from labapp.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Person detectors: one adapter for each family, behind one interface."""

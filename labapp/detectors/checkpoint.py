@@ -1,0 +1,108 @@
+"""Read a YOLOv5 or Ultralytics checkpoint, which is a pickle, without letting it run anything.
+
+While the file is read, every class or function that it names is replaced by an inert stand-in. Only
+afterwards do the stand-ins of known layers become the real classes, so the file calls no constructor.
+"""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from labapp.detectors.quiet_ultralytics import modules
+from labapp.errors import InputError
+
+# What training leaves in a checkpoint beside the layers. Anything else marks a file as foreign.
+_EXPECTED = ("torch.", "ultralytics.", "models.", "utils.", "numpy.", "pathlib.", "argparse.", "builtins.getattr")
+_ALLOW_LIST = threading.Lock()  # torch keeps one for the whole process.
+
+
+class _StandIn:
+    pickled_as = ""
+
+    def __init__(self, *arguments: object) -> None:
+        self.arguments = arguments
+
+    def __setstate__(self, state: object) -> None:
+        if isinstance(state, dict):
+            self.__dict__.update(state)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    body: nn.ModuleList
+    """The layers before the head. Each has `f`, the layers that feed it."""
+    head: nn.Module
+    """The head's attributes and sublayers, without its behaviour."""
+    head_class: str
+    names: Any
+    image_size: int
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    try:
+        saved = _unpickle(path)
+        model = saved.get("ema") or saved["model"]
+        *body, head = model._modules["model"]._modules.values()
+        head_class = type(head).pickled_as
+        _revive(head, path, nn.Module)
+        for layer in body:
+            _revive(layer, path)
+        size = (saved.get("train_args") or {}).get("imgsz", 640)
+        size = max(size) if isinstance(size, list | tuple) else size
+        return Checkpoint(nn.ModuleList(body).float(), head.float(), head_class, model.names, int(size))
+    except InputError:
+        raise
+    except Exception as error:  # A file that is something else can fail at any of these steps.
+        raise InputError(f"{path} is damaged, or is not a YOLOv5 or Ultralytics checkpoint.") from error
+
+
+def _unpickle(path: Path) -> Any:
+    with _ALLOW_LIST:
+        allowed = torch.serialization.get_safe_globals()
+        torch.serialization.clear_safe_globals()
+        try:
+            named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+            if foreign := sorted(name for name in named if not name.startswith(_EXPECTED)):
+                raise InputError(f"{path} asks to run {foreign[0]}, which no detector needs. It was not loaded.")
+            stand_ins: Any = [(type("StandIn", (_StandIn,), {"pickled_as": name}), name) for name in named]
+            with torch.serialization.safe_globals(stand_ins):
+                return torch.load(path, map_location="cpu", weights_only=True)
+        finally:
+            torch.serialization.add_safe_globals(allowed)
+
+
+def _revive(layer: Any, path: Path, real: type[nn.Module] | None = None) -> None:
+    if not isinstance(layer, _StandIn):  # Empty, or shared with a layer already revived.
+        return
+    real = real or _layer_class(type(layer).pickled_as, path)
+    state = vars(layer)
+    for child in state["_modules"].values():
+        _revive(child, path)
+    # A layer that was saved after fusing carries its `forward_fuse` as its `forward`.
+    fused = state.pop("forward", None) is not None
+    revived: Any = layer
+    revived.__class__ = real
+    revived.__setstate__(dict(state))
+    if fused:
+        revived.forward = revived.forward_fuse
+    if real is nn.Upsample:
+        state.setdefault("recompute_scale_factor", None)
+
+
+def _layer_class(pickled_as: str, path: Path) -> type[nn.Module]:
+    home, _, name = pickled_as.rpartition(".")
+    found = None
+    if name == "Silence":  # YOLOv9e's first layer, since dropped from Ultralytics.
+        found = nn.Identity
+    elif home.startswith("torch.nn.modules."):
+        found = getattr(nn, name, None)
+    elif home == "models.common" or home.startswith("ultralytics.nn.modules"):
+        homes = (modules, modules.block, modules.conv, modules.transformer)
+        found = next((getattr(module, name) for module in homes if hasattr(module, name)), None)
+    if not (isinstance(found, type) and issubclass(found, nn.Module)):
+        raise InputError(f"{path} has a layer that labapp does not know: {pickled_as}.")
+    return found

@@ -1,0 +1,50 @@
+"""DETR, through transformers."""
+
+import json
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from transformers import DetrForObjectDetection
+from transformers.utils import logging
+
+from labapp.detectors.adapter import Candidates, Detector, corners, person_class, softmax_logit
+from labapp.detectors.preprocessing import Preprocessing
+from labapp.errors import InputError
+
+
+class Detr(Detector):
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__()
+        self.network, report = DetrForObjectDetection.from_pretrained(
+            folder, use_safetensors=True, local_files_only=True, output_loading_info=True
+        )
+        if report["missing_keys"]:  # transformers would leave these layers random.
+            raise InputError(f"{folder} lacks some of DETR's weights, such as {min(report['missing_keys'])}.")
+        self.person = person_class(self.network.config.id2label, folder)
+        published = json.loads((folder / "preprocessor_config.json").read_bytes())
+        size = published["size"]
+        self.preprocessing = Preprocessing(size["longest_edge"], size["shortest_edge"], "antialiased")
+        self.register_buffer("mean", torch.tensor(published["image_mean"]).view(3, 1, 1))
+        self.register_buffer("std", torch.tensor(published["image_std"]).view(3, 1, 1))
+
+    def forward(self, images: Tensor) -> Candidates:
+        output = self.network(pixel_values=(images - self.mean) / self.std)
+        height, width = images.shape[2:]
+        boxes = corners(*output.pred_boxes.float().split(2, -1))
+        person = softmax_logit(output.logits.float(), self.person)
+        return Candidates(boxes * boxes.new_tensor([width, height, width, height]), person, person)
+
+
+def load(folder: Path) -> Detector:
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
+    try:
+        return Detr(folder)
+    except InputError:
+        raise
+    except Exception as error:  # safetensors, json and transformers each raise their own.
+        raise InputError(f"{folder} does not hold DETR's weights and settings: {error}") from error

@@ -1,0 +1,57 @@
+"""From a frame's candidates to the numbers that are logged."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from labapp.boxes import Box, iou
+from labapp.images import Array
+
+SUBJECT_IOU = 0.5
+BOX_FLOOR = 0.05
+MAX_BOXES = 100
+
+
+@dataclass(frozen=True)
+class Scores:
+    max_objectness: float
+    max_score: float
+    subject_objectness: float | None
+    subject_score: float | None
+    boxes: list[list[float]]
+    """People after suppression, strongest first: left, top, right, bottom, confidence."""
+
+
+@dataclass(frozen=True)
+class Detections:
+    """Every candidate of one picture, with boxes [n, 4] in its pixels and clipped to it."""
+
+    boxes: Array
+    confidence: Array
+    objectness: Array
+    nms_iou: float | None
+
+    def people(self, floor: float = BOX_FLOOR, limit: int = MAX_BOXES) -> Array:
+        """[k, 5]: box and confidence after suppression, strongest first."""
+        kept = np.flatnonzero(self.confidence >= floor)
+        kept = kept[np.argsort(-self.confidence[kept], kind="stable")]
+        if self.nms_iou is not None and len(kept):
+            rectangles: Array = self.boxes[kept].astype(np.float64)
+            rectangles[:, 2:] -= rectangles[:, :2]
+            kept = kept[list(cv2.dnn.NMSBoxes(rectangles.tolist(), self.confidence[kept].tolist(), 0, self.nms_iou))]
+        return np.column_stack([self.boxes[kept[:limit]], self.confidence[kept[:limit]]])
+
+    def scores(self, subject: Box | None) -> Scores:
+        subject_objectness = subject_score = None
+        if subject is not None:
+            on_subject = iou(self.boxes, np.array(subject, np.float32)) >= SUBJECT_IOU
+            subject_objectness = float(self.objectness[on_subject].max(initial=0))
+            subject_score = float(self.confidence[on_subject].max(initial=0))
+        return Scores(
+            float(self.objectness.max(initial=0)),
+            float(self.confidence.max(initial=0)),
+            subject_objectness,
+            subject_score,
+            [[*(round(side, 1) for side in box), round(score, 4)] for *box, score in self.people().tolist()],
+        )

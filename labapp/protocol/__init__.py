@@ -1,0 +1,1 @@
+"""The files that people write, and the plan that a protocol expands to."""

@@ -1,0 +1,144 @@
+"""A protocol: what to measure."""
+
+from decimal import Decimal
+from functools import cached_property
+from itertools import product
+from math import prod
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from labapp.protocol.fields import AnyCase, File, Name, OneOrMore, Settings, refusal, refuse_repeats
+
+MAX_AXIS_VALUES = 1_000
+MAX_STATIONS = 100_000
+MAX_FRAMES = 10_000_000
+
+Control = Literal["black", "noise", "grey", "white"]
+
+
+class Pose(NamedTuple):
+    distance_m: float
+    yaw_deg: float = 0.0
+    pitch_deg: float = 0.0
+
+
+class Range(Settings):
+    start: float = Field(alias="from")
+    to: float
+    step: float
+
+    def values(self) -> list[float]:
+        # In decimal, so that steps of 0.1 land on 2.3 and on the end of the range.
+        start, to, step = (Decimal(str(number)) for number in (self.start, self.to, self.step))
+        if step == 0:
+            raise refusal("A step of 0 never reaches the end of the range.", "step")
+        if step < 0 and to > start:
+            raise refusal(f"A step of {self.step:g} leads away from {self.to:g}.", "step")
+        count = int(abs((to - start) / step)) + 1
+        if count > MAX_AXIS_VALUES:
+            size = f"{count:,}" if count < 10**15 else "countless"
+            raise refusal(f"This range has {size} values, each a station; the limit is {MAX_AXIS_VALUES:,}.")
+        return [float(start + index * abs(step).copy_sign(to - start)) for index in range(count)]
+
+
+def _axis(value: Any) -> Any:
+    if isinstance(value, dict):
+        return Range.model_validate(value).values()
+    return value if isinstance(value, list | tuple | None) else [value]
+
+
+_Axis = BeforeValidator(_axis)
+_AxisLength = Field(min_length=1, max_length=MAX_AXIS_VALUES)
+_Angles = Annotated[tuple[Annotated[float, Field(gt=-90, lt=90)], ...], _AxisLength, _Axis]
+
+
+class Sweep(Settings):
+    distance_m: Annotated[tuple[Annotated[float, Field(ge=0.1, le=100)], ...], _AxisLength, _Axis]
+    yaw_deg: _Angles = (0.0,)
+    pitch_deg: _Angles = (0.0,)
+
+    @property
+    def axes(self) -> list[list[float]]:
+        # Adding 0.0 turns -0.0 into 0.0.
+        return [
+            sorted({round(value, 6) + 0.0 for value in axis})
+            for axis in (self.distance_m, self.yaw_deg, self.pitch_deg)
+        ]
+
+
+class PatchEntry(Settings):
+    file: File
+    name: Name
+
+
+def _named_after_file(entry: Any) -> Any:
+    entry = {"file": entry} if isinstance(entry, str) else entry
+    if isinstance(entry, dict) and isinstance(entry.get("file"), str):
+        return {"name": PureWindowsPath(entry["file"]).stem, **entry}
+    return entry
+
+
+class Tolerance(Settings):
+    distance_pct: float = Field(5, gt=0, le=100)
+    angle_deg: float = Field(5, gt=0, le=90)
+
+
+class Protocol(Settings):
+    name: Name
+    detectors: Annotated[tuple[str, ...], Field(min_length=1, max_length=32), OneOrMore]
+    patches: Annotated[
+        tuple[Annotated[PatchEntry, BeforeValidator(_named_after_file)], ...], Field(max_length=256), OneOrMore
+    ] = ()
+    controls: Annotated[tuple[Annotated[Control, AnyCase], ...], OneOrMore] = ("black", "noise")
+    subjects: Annotated[tuple[Name, ...], Field(min_length=1, max_length=100), OneOrMore]
+    patch_size_mm: float | None = Field(None, ge=10, le=10_000)
+    sweeps: Annotated[tuple[Sweep, ...], Field(min_length=1, max_length=1_000), OneOrMore]
+    tolerance: Tolerance = Tolerance()
+    frames: int = Field(30, ge=1, le=10_000)
+    repeats: int = Field(1, ge=1, le=1_000)
+    seed: int = Field(0, ge=0, lt=2**63)
+
+    @property
+    def patch_names(self) -> tuple[str, ...]:
+        return (*(patch.name for patch in self.patches), *self.controls)
+
+    @cached_property
+    def poses(self) -> frozenset[Pose]:
+        return frozenset(Pose(*values) for sweep in self.sweeps for values in product(*sweep.axes))
+
+    @property
+    def station_count(self) -> int:
+        return len(self.poses) * len(self.subjects) * self.repeats
+
+    @property
+    def showing_count(self) -> int:
+        return self.station_count * len(self.patch_names)
+
+    @property
+    def frame_count(self) -> int:
+        return self.showing_count * self.frames
+
+    @model_validator(mode="after")
+    def _names_are_distinct(self) -> Self:
+        if not self.patch_names:
+            raise refusal("There is nothing to show. List patches or controls.", "patches")
+        refuse_repeats(self.subjects, "subject", "subjects")
+        refuse_repeats(self.controls, "control", "controls")
+        advice = " Give it another name: {file: ..., name: ...}."
+        refuse_repeats((patch.name for patch in self.patches), "patch name", "patches", advice=advice)
+        for index, patch in enumerate(self.patches):
+            if patch.name.casefold() in self.controls:
+                raise refusal(f"The patch name {patch.name!r} is taken by a control.{advice}", "patches", index)
+        return self
+
+    @model_validator(mode="after")
+    def _within_limits(self) -> Self:
+        # The poses are counted before they are listed.
+        stations = sum(prod(map(len, sweep.axes)) for sweep in self.sweeps) * len(self.subjects) * self.repeats
+        if stations > MAX_STATIONS:
+            raise refusal(f"The sweeps ask for {stations:,} stations; the limit is {MAX_STATIONS:,}.", "sweeps")
+        if self.frame_count > MAX_FRAMES:
+            raise refusal(f"The plan has {self.frame_count:,} frames; the limit is {MAX_FRAMES:,}.", "frames")
+        return self

@@ -1,0 +1,44 @@
+"""The patches of a protocol, read once so that a later edit to a file changes nothing."""
+
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from labapp.images import MAX_BYTES, Array, decode_rgba, over_black, read_bytes
+from labapp.protocol.model import Control, PatchEntry
+
+MAX_PATCH_PIXELS = 4096 * 4096
+CONTROL_SIDE = 300
+_LEVELS = {"black": 0, "grey": 128, "white": 255}
+
+
+@dataclass(frozen=True)
+class Patch:
+    name: str
+    is_control: bool
+    source: bytes
+    """The image file, byte for byte."""
+    path: Path
+
+    def pixels(self) -> Array:
+        return over_black(decode_rgba(self.source, self.path, MAX_PATCH_PIXELS))
+
+
+def read_patch(entry: PatchEntry) -> Patch:
+    patch = Patch(entry.name, False, read_bytes(entry.file, MAX_BYTES), entry.file)
+    patch.pixels()
+    return patch
+
+
+def control(name: Control, seed: int) -> Patch:
+    shape = (CONTROL_SIDE, CONTROL_SIDE, 3)
+    if name == "noise":
+        pixels = np.random.default_rng(seed).integers(0, 256, shape, np.uint8)
+    else:
+        pixels = np.full(shape, _LEVELS[name], np.uint8)
+    file = BytesIO()
+    Image.fromarray(pixels).save(file, "PNG", compress_level=1)
+    return Patch(name, True, file.getvalue(), Path(f"{name}.png"))

@@ -1,0 +1,68 @@
+"""The ordered stations of a protocol, and the order of the patches at each."""
+
+import hashlib
+import math
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby, product
+
+from labapp.protocol.model import Pose, Protocol
+
+
+@dataclass(frozen=True)
+class Station:
+    number: int
+    """From 1, in the order of the plan."""
+    repeat: int
+    subject: str
+    pose: Pose
+
+    def __str__(self) -> str:
+        distance, yaw, pitch = self.pose
+        again = f", repeat {self.repeat}" if self.repeat > 1 else ""
+        return f"{self.subject} at {distance:g} m, yaw {yaw:g}°, pitch {pitch:g}°{again}"
+
+    def directions(self) -> list[str]:
+        """How to stage it, with a tape measure and a protractor."""
+        distance, yaw, pitch = self.pose
+        rise_m, run_m = distance * math.sin(math.radians(pitch)), distance * math.cos(math.radians(pitch))
+        along = f" ({run_m:.2f} m along the floor)" if pitch else ""
+        side = f"{abs(yaw):g}° to the subject's {'left' if yaw > 0 else 'right'}" if yaw else "straight in front"
+        height = f"{abs(rise_m):.2f} m {'above' if pitch > 0 else 'below'}" if pitch else "level with"
+        return [
+            f"Screen on {self.subject}",
+            f"Lens {distance:g} m from the screen's centre{along}",
+            f"Camera {side}",
+            f"Lens {height} the screen's centre, aimed at it",
+        ]
+
+
+def stations(protocol: Protocol) -> list[Station]:
+    order = product(range(1, protocol.repeats + 1), protocol.subjects, _walk(protocol.poses))
+    return [Station(number, *station) for number, station in enumerate(order, 1)]
+
+
+def patch_order(protocol: Protocol, station: Station) -> list[str]:
+    """Shuffled by a hash, so that a seed gives the same order with every version of Python and NumPy."""
+    return sorted(
+        protocol.patch_names,
+        key=lambda name: hashlib.sha256(f"{protocol.seed}/{station.number}/{name}".encode()).digest(),
+    )
+
+
+def _walk(poses: Iterable[Pose]) -> list[Pose]:
+    """Each camera height once, each distance once at that height, always starting from the nearer end."""
+    heights: dict[float, list[Pose]] = defaultdict(list)
+    for pose in sorted(poses):
+        heights[pose.pitch_deg].append(pose)
+    walk = [Pose(0)]
+    for pitch in sorted(heights):
+        arcs = [list(arc) for _, arc in groupby(heights[pitch], key=lambda pose: pose.distance_m)]
+        here = walk[-1].distance_m
+        if abs(arcs[-1][0].distance_m - here) < abs(arcs[0][0].distance_m - here):
+            arcs.reverse()
+        for arc in arcs:
+            turned = walk[-1].yaw_deg
+            walk += reversed(arc) if abs(arc[-1].yaw_deg - turned) < abs(arc[0].yaw_deg - turned) else arc
+    return walk[1:]
