@@ -16,7 +16,16 @@ from labapp.detectors.quiet_ultralytics import modules
 from labapp.errors import InputError
 
 # What training leaves in a checkpoint beside the layers. Anything else marks a file as foreign.
-_EXPECTED = ("torch.", "ultralytics.", "models.", "utils.", "numpy.", "pathlib.", "argparse.", "builtins.getattr")
+_EXPECTED = (
+    "torch.",
+    "ultralytics.",
+    "models.",
+    "utils.",
+    "numpy.",
+    "pathlib.",
+    "argparse.",
+    "builtins.getattr",
+)
 _ALLOW_LIST = threading.Lock()  # torch keeps one for the whole process.
 
 

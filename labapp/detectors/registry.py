@@ -31,6 +31,11 @@ class DetectorSpec:
     url: str | None = None
     sha256: str | None = None
 
+    @property
+    def source(self) -> str:
+        """What `resolve` turns back into this."""
+        return str(self.file) if isinstance(self.file, Path) else self.name
+
 
 def _published() -> dict[str, DetectorSpec]:
     specs = [
@@ -43,7 +48,13 @@ def _published() -> dict[str, DetectorSpec]:
         )
         for size in "nsmlx"
     ]
-    families = {"yolov8": "nsmlx", "yolov9": "tsmce", "yolov10": "nsmblx", "yolo11": "nsmlx", "yolo12": "nsmlx"}
+    families = {
+        "yolov8": "nsmlx",
+        "yolov9": "tsmce",
+        "yolov10": "nsmblx",
+        "yolo11": "nsmlx",
+        "yolo12": "nsmlx",
+    }
     for name in (family + size for family, sizes in families.items() for size in sizes):
         adapter = "labapp.detectors.yolo:load_ultralytics"
         specs.append(DetectorSpec(name, adapter, f"{name}.pt", f"{_ULTRALYTICS}/{name}.pt"))
@@ -91,9 +102,9 @@ def fetch_weights(spec: DetectorSpec) -> Path:
     print(f"Downloading {spec.name} from {spec.url}", file=sys.stderr)
     try:
         return _download(spec)
-    except Exception as error:  # urllib, httpx and the hub's client share no base class.
+    except Exception as error:  # requests, pooch and the hub's client share no base class.
         raise WeightsUnavailableError(
-            f"The weights of {spec.name} are not on this computer, and {spec.url} did not give them ({error}). "
+            f"The weights of {spec.name} are not on this computer, and {spec.url} did not give them ({type(error).__name__}). "
             f"Download them elsewhere, and put them at {cache_folder() / 'models' / spec.file} "
             "or in the folder that LABAPP_MODELS names."
         ) from error
@@ -105,12 +116,11 @@ def _download(spec: DetectorSpec) -> Path:
         from huggingface_hub import snapshot_download
 
         return Path(snapshot_download(spec.url.removeprefix(_HUB), allow_patterns=list(_HUB_FILES)))
-    from torch.hub import download_url_to_file
+    import pooch
 
-    path = cache_folder() / "models" / spec.file
-    path.parent.mkdir(parents=True, exist_ok=True)
-    download_url_to_file(spec.url, str(path), hash_prefix=spec.sha256, progress=sys.stderr.isatty())
-    return path
+    pooch.get_logger().setLevel("WARNING")
+    folder = cache_folder() / "models"
+    return Path(pooch.retrieve(spec.url, spec.sha256, spec.file, folder, progressbar=sys.stderr.isatty()))
 
 
 def weights_sha256(spec: DetectorSpec, path: Path) -> str:

@@ -18,6 +18,7 @@ from labapp.images import Array
 class Scorer:
     def __init__(self, spec: DetectorSpec) -> None:
         self.name = spec.name
+        self._source = spec.source
         self._sha256 = weights_sha256(spec, fetch_weights(spec))
         self._device = best_device()
         self._detector = load_detector(spec).to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -25,6 +26,7 @@ class Scorer:
     def provenance(self) -> dict[str, Any]:
         return {
             "name": self.name,
+            "source": self._source,
             "weights_sha256": self._sha256,
             "score_kind": "objectness" if self._detector.has_objectness else "confidence",
             "preprocessing": {**asdict(self._detector.preprocessing), "nms_iou": self._detector.nms_iou},

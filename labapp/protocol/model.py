@@ -89,7 +89,9 @@ class Protocol(Settings):
     name: Name
     detectors: Annotated[tuple[str, ...], Field(min_length=1, max_length=32), OneOrMore]
     patches: Annotated[
-        tuple[Annotated[PatchEntry, BeforeValidator(_named_after_file)], ...], Field(max_length=256), OneOrMore
+        tuple[Annotated[PatchEntry, BeforeValidator(_named_after_file)], ...],
+        Field(max_length=256),
+        OneOrMore,
     ] = ()
     controls: Annotated[tuple[Annotated[Control, AnyCase], ...], OneOrMore] = ("black", "noise")
     subjects: Annotated[tuple[Name, ...], Field(min_length=1, max_length=100), OneOrMore]

@@ -11,7 +11,8 @@ from labapp.protocol.fields import File, Name, OneOrMore, Settings, refusal, ref
 
 _Side = Annotated[int, Field(ge=64, le=8192)]
 _Size = Annotated[
-    tuple[_Side, _Side], BeforeValidator(lambda size: re.split(r"\s*[xX×]\s*", size) if isinstance(size, str) else size)
+    tuple[_Side, _Side],
+    BeforeValidator(lambda size: re.split(r"\s*[xX×]\s*", size) if isinstance(size, str) else size),
 ]
 _Fps = Annotated[float, Field(ge=1, le=240)]
 _ScreenMm = Annotated[float, Field(ge=50, le=10_000)]

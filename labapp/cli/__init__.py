@@ -1,0 +1,31 @@
+"""The `labapp` command. Each command imports what it needs when it runs, so that the quick ones are quick."""
+
+import os
+import sys
+
+import typer
+
+from labapp.cli import results, running
+from labapp.cli.options import LabFolder
+from labapp.errors import InputError, LabError
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (running.demo, running.check, running.run, results.sessions, results.export, results.rescore):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def window(context: typer.Context, lab: LabFolder = None) -> None:
+    """Measure person detectors against adversarial patches. With no command, open the operator window."""
+    if lab:
+        os.environ["LABAPP_LAB"] = str(lab)
+    if context.invoked_subcommand is None:
+        running.open_window()
+
+
+def main() -> None:
+    try:
+        app(prog_name="labapp")
+    except LabError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

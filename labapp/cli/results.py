@@ -1,0 +1,79 @@
+"""The commands that work on recorded sessions."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from labapp.analysis.metrics import Metric
+from labapp.cli.options import SESSION_HELP, Json, LabFolder, answer, columns, note
+
+
+def sessions(lab: LabFolder = None, as_json: Json = False) -> None:
+    """List the lab's sessions."""
+    from labapp.store.lab import DATABASE, Lab, lab_folder
+    from labapp.store.queries import overviews
+
+    folder, listed = lab_folder(lab), []
+    if (folder / DATABASE).exists():
+        with Lab(folder) as store, store.reading() as db:
+            listed = overviews(db)
+    rows = [("id", "started (UTC)", "rig", "status", "showings", "frames", "unscored", "name", "detectors")]
+    rows += [
+        (
+            str(session.id),
+            f"{session.started_at:%Y-%m-%d %H:%M}",
+            "simulated" if session.simulated else "real",
+            session.status,
+            f"{session.showings}/{session.planned_showings}",
+            str(session.frames),
+            str(session.unscored),
+            session.name,
+            ", ".join(session.detectors),
+        )
+        for session in listed
+    ]
+    answer(
+        as_json,
+        {"lab": folder, "sessions": [asdict(session) for session in listed]},
+        columns(rows) if listed else f"There are no sessions in {folder}.",
+    )
+
+
+def export(
+    session: Annotated[list[str], typer.Argument(metavar="SESSION...", help=SESSION_HELP)],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
+    metric: Annotated[Metric, typer.Option(help="What the finding and the ranking use.")] = Metric.SUBJECT_SCORE,
+    frames: Annotated[bool, typer.Option("--frames", help="Also write every frame as a PNG.")] = False,
+    lab: LabFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Write sessions out as CSV tables, figures and an HTML report."""
+    from labapp.analysis.export import export
+    from labapp.store.lab import Lab
+
+    with Lab(lab, create=False) as store:
+        written = export(store, session, out, metric=metric, frames=frames)
+    for caution in written.cautions:
+        note(f"Warning: {caution}")
+    answer(as_json, asdict(written), f"The report is at {written.report}")
+
+
+def rescore(
+    session: Annotated[str, typer.Argument(metavar="SESSION", help=SESSION_HELP)],
+    detector: Annotated[
+        list[str] | None,
+        typer.Option(metavar="D", help="A name or a weights file; may be repeated. Default: the session's own."),
+    ] = None,
+    lab: LabFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Score a session's stored frames with further detectors, or finish scoring it."""
+    from labapp.cli.terminal import ScoringProgress
+    from labapp.session.conduct import rescore
+    from labapp.store.lab import Lab
+
+    with Lab(lab, create=False) as store, ScoringProgress() as progress:
+        done = rescore(store, session, detector or (), progress.tell)
+    answer(as_json, {"session": done.id, **asdict(done)}, str(done))

@@ -1,0 +1,1 @@
+"""Plots, and the colours that they share with the window."""

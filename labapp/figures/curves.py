@@ -1,0 +1,66 @@
+"""Lines in panels: a panel for each subject or detector, and a line for each patch."""
+
+import math
+import warnings
+from collections.abc import Mapping
+from io import BytesIO
+
+import pandas as pd
+from matplotlib import rc_context
+from matplotlib.figure import Figure
+
+from labapp.figures.palette import Look
+
+_STYLE = {
+    "text.parse_math": False,  # A name such as $x$ is text.
+    "text.usetex": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+    "font.size": 9,
+}
+
+
+def curves_png(
+    panels: Mapping[str, Mapping[str, pd.Series]],
+    looks: Mapping[str, Look],
+    *,
+    title: str,
+    x_label: str,
+    y_label: str,
+    y_max: float = 1,
+    markers: bool = True,
+) -> bytes:
+    """Each series has its x values as its index. A missing value leaves a gap in the line."""
+    columns = min(len(panels), max(3, math.ceil(math.sqrt(len(panels)))))
+    rows = math.ceil(len(panels) / columns)
+    with rc_context(_STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
+        figure = Figure(figsize=(max(3.3 * columns, 5.6), 2.7 * rows + 1.1), layout="constrained")
+        lines = {}
+        for index, (heading, curves) in enumerate(panels.items()):
+            axes = figure.add_subplot(rows, columns, index + 1, title=heading, xlabel=x_label)
+            for name, curve in curves.items():
+                look = looks[name]
+                (lines[name],) = axes.plot(
+                    curve.index,
+                    curve.to_numpy(),
+                    color=look.colour,
+                    marker=look.marker if markers else None,
+                    markersize=5,
+                    linestyle="--" if look.is_control else "-",
+                    clip_on=False,
+                )
+                if markers and len(curve) <= 10:
+                    axes.set_xticks(curve.index, [f"{x:g}" for x in curve.index])
+            axes.set_ylim(0, y_max)
+            axes.set_ylabel(y_label if index % columns == 0 else "")
+        names = [name for name in looks if name in lines]
+        labels = [f"{name} (control)" if looks[name].is_control else name for name in names]
+        across = max(int(figure.get_figwidth() / (0.075 * max(map(len, labels)) + 0.55)), 1)
+        figure.set_figheight(figure.get_figheight() + 0.2 * (len(labels) // across))
+        figure.legend([lines[name] for name in names], labels, loc="outside lower center", ncols=across, frameon=False)
+        figure.suptitle(title, wrap=True)
+        png = BytesIO()
+        figure.savefig(png, format="png", dpi=150, pil_kwargs={"compress_level": 3})
+    return png.getvalue()

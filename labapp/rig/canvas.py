@@ -1,0 +1,32 @@
+"""A patch, laid out on the screen's pixels."""
+
+import cv2
+import numpy as np
+
+from labapp.errors import InputError
+from labapp.images import Array
+from labapp.rig.devices import Screen
+
+
+def patch_side_px(screen: Screen, patch_size_mm: float | None) -> int:
+    if patch_size_mm is None:
+        return min(screen.size)
+    px_per_mm = screen.size[0] / screen.width_mm
+    # A size that was read off a ruler may be a millimetre over.
+    if (patch_size_mm - 1) * px_per_mm > min(screen.size):
+        raise InputError(
+            f"patch_size_mm is {patch_size_mm:g}, but the screen's short side is {min(screen.size) / px_per_mm:.0f} mm."
+        )
+    return min(max(round(patch_size_mm * px_per_mm), 1), *screen.size)
+
+
+def lay_out(patch: Array, screen_size: tuple[int, int], side_px: int) -> Array:
+    """The patch centred on black, its shape kept and its longer side `side_px`."""
+    scale = side_px / max(patch.shape[:2])
+    height, width = (max(round(side * scale), 1) for side in patch.shape[:2])
+    left, top = (screen_size[0] - width) // 2, (screen_size[1] - height) // 2
+    canvas = np.zeros((screen_size[1], screen_size[0], 3), np.uint8)
+    # Enlarging repeats pixels, so that the screen shows no colour that the patch lacks.
+    method = cv2.INTER_NEAREST_EXACT if scale >= 1 else cv2.INTER_AREA
+    canvas[top : top + height, left : left + width] = cv2.resize(patch, (width, height), interpolation=method)
+    return canvas

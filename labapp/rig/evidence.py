@@ -1,0 +1,56 @@
+"""What a rectified view of the screen says about what is on it."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from labapp.images import GAMMA, LINEAR_LIGHT, Array
+from labapp.rig.view import ScreenView
+
+_CELLS = (8, 4)
+_TONE_CURVES = (0.3, 0.5, 0.7, 1.0, 1.5, 2.2)
+STEADY_WITHIN = 0.01
+
+
+class Expectation:
+    """How a picture on the screen should look to a camera whose exposure and tone curve are unknown."""
+
+    def __init__(self, canvas: Array) -> None:
+        light = cv2.resize(cv2.LUT(canvas, LINEAR_LIGHT), _CELLS, interpolation=cv2.INTER_AREA)
+        self.cells: Array = (light ** (1 / GAMMA)).mean(2)
+
+    def met_by(self, seen: Array, view: ScreenView) -> bool:
+        """A coarse test, for a screen that is covered, asleep or still on a marker. It cannot tell similar patches apart."""
+        cells = (cv2.resize(seen, _CELLS, interpolation=cv2.INTER_AREA).ravel() - view.black) / view.contrast
+        expected = self.cells.ravel() ** np.array(_TONE_CURVES)[:, None]
+        centred = expected - expected.mean(1, keepdims=True)
+        gain = np.clip((centred @ cells + 1e-6) / ((centred**2).sum(1) + 1e-6), 0.5, 2.5)[:, None]
+        black = np.clip((cells - gain * expected).mean(1, keepdims=True), -0.25, 0.25)
+        error = np.abs(cells - black - gain * expected)
+        return bool(((np.sqrt((error**2).mean(1)) < 0.12) & (error.max(1) < 0.35)).any())
+
+
+def holds_marker(seen: Array, later: Array, marker: Array) -> bool:
+    """Whether `seen` has more of the marker in it than a `later` view has: faded, or as a torn strip."""
+    # A change of exposure, or a slight sway, is no marker: both are fitted and taken out.
+    innocent = np.stack([np.ones_like(later), later, *np.gradient(later)], -1).reshape(-1, 4).astype(np.float64)
+    differences = np.stack([seen - later, marker - later], -1).reshape(-1, 2)
+    unexplained = differences - innocent @ np.linalg.lstsq(innocent, differences)[0]
+    change, trace = unexplained.T.reshape(2, *seen.shape)
+    noise = 1.48 * np.median(np.abs(change))
+    # The whole screen, then each row and each column.
+    for axis, least_share in ((None, 0.01), (1, 0.15), (0, 0.15)):
+        energy = (trace**2).sum(axis) + 1e-6
+        share = (change * trace).sum(axis) / energy
+        # A line in which the marker and the patch look alike is no evidence either way.
+        telling = energy >= 0.1 * np.mean(energy)
+        if (telling & (share > np.maximum(least_share, 6 * noise / np.sqrt(energy)))).any():
+            return True
+    return False
+
+
+def is_steady(brightness: Sequence[float]) -> bool:
+    """Thirds are averaged, so that the flicker of a lamp does not count as a change of exposure."""
+    thirds = [part.mean() for part in np.array_split(np.array(brightness), 3)]
+    return bool(np.ptp(thirds) <= STEADY_WITHIN * max(np.mean(thirds), 25))

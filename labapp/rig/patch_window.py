@@ -1,0 +1,140 @@
+"""The full-screen window that shows the patches. `Monitor` runs this module as a child process."""
+
+import threading
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from PySide6.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
+from PySide6.QtGui import QCloseEvent, QImage, QPainter, QPaintEvent, QScreen
+from PySide6.QtWidgets import QApplication, QWidget
+from wakepy import keep
+
+from labapp.child import serve, take_pipes
+from labapp.errors import InputError, RigError
+from labapp.images import Array
+
+
+class PatchWindow(QWidget):
+    def __init__(self, cleanup: ExitStack) -> None:
+        super().__init__()
+        self._cleanup = cleanup
+        self._monitor_name = ""
+        self._image = QImage()
+        self.setWindowTitle("labapp patch")
+        self.setCursor(Qt.CursorShape.BlankCursor)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        # The keyboard stays with the operator's window or terminal.
+        self.setAttribute(Qt.WidgetAttribute.WA_ShowWithoutActivating)
+        flags = Qt.WindowType
+        self.setWindowFlags(flags.FramelessWindowHint | flags.WindowStaysOnTopHint | flags.WindowDoesNotAcceptFocus)
+
+    def open_on(self, name: str) -> tuple[int, int]:
+        """Fill the named monitor, and give its size in device pixels."""
+        self._monitor_name = name
+        if self._monitor() is None:
+            known = ", ".join(f"{s.name()!r} ({_pixels(s)[0]} × {_pixels(s)[1]})" for s in QApplication.screens())
+            raise InputError(f"No monitor is named {name!r}. This computer has: {known}.")
+        self._cleanup.enter_context(keep.presenting(on_fail="pass"))
+        return _pixels(self._fill_monitor())
+
+    def present(self, pixels: Array) -> None:
+        height, width = pixels.shape[:2]
+        if _pixels(self._fill_monitor()) != (width, height):
+            raise RigError(f"The monitor {self._monitor_name!r} changed size. Set it back to {width} × {height}.")
+        self._image = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888).convertToFormat(
+            QImage.Format.Format_RGB32
+        )
+        self.repaint()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(self.rect(), Qt.GlobalColor.black)
+            self._image.setDevicePixelRatio(self.devicePixelRatioF())  # One image pixel to one device pixel.
+            painter.drawImage(0, 0, self._image)
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        event.ignore()
+
+    def _monitor(self) -> QScreen | None:
+        named = [s for s in QApplication.screens() if s.name().casefold() == self._monitor_name.casefold()]
+        if len(named) > 1:
+            raise InputError(f"{len(named)} monitors are named {self._monitor_name!r}. Unplug all but one.")
+        return named[0] if named else None
+
+    def _fill_monitor(self) -> QScreen:
+        if (monitor := self._monitor()) is None:
+            raise RigError(f"The monitor {self._monitor_name!r} is gone. Plug it in again.")
+        if self._fills(monitor):
+            return monitor
+        self.hide()
+        self.setScreen(monitor)
+        self.setGeometry(monitor.geometry())
+        self.showFullScreen()
+        # The window manager has the last word on where a window goes.
+        deadline = time.monotonic() + 5
+        while not self._fills(monitor):
+            if time.monotonic() > deadline:
+                self.hide()
+                raise RigError(
+                    f"The window manager would not put the patch window on {self._monitor_name!r}. "
+                    "Under Wayland, set QT_QPA_PLATFORM=xcb."
+                )
+            loop = QEventLoop()
+            QTimer.singleShot(20, loop.quit)
+            loop.exec()
+        return monitor
+
+    def _fills(self, monitor: QScreen) -> bool:
+        window = self.windowHandle()
+        return (
+            bool(window)
+            and window.isExposed()
+            and window.screen() == monitor
+            and (self.geometry() == monitor.geometry())
+        )
+
+
+def _pixels(monitor: QScreen) -> tuple[int, int]:
+    size, ratio = monitor.geometry().size(), monitor.devicePixelRatio()
+    return round(size.width() * ratio), round(size.height() * ratio)
+
+
+class _MainThread(QObject):
+    _wanted = Signal(object)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._wanted.connect(self._run, Qt.ConnectionType.BlockingQueuedConnection)
+
+    def invoke(self, call: Callable[[], object]) -> object:
+        self._wanted.emit(call)
+        return self._result
+
+    def _run(self, call: Callable[[], object]) -> None:
+        self._result = call()
+
+
+def main() -> None:
+    pipes = take_pipes()
+    # With a whole-number scale, the window's size in device pixels is exact; at 125% it is rounded.
+    QApplication.setHighDpiScaleFactorRoundingPolicy(Qt.HighDpiScaleFactorRoundingPolicy.Floor)
+    application = QApplication(["labapp"])
+    application.setQuitOnLastWindowClosed(False)
+    with ExitStack() as cleanup:
+        window, main_thread = PatchWindow(cleanup), _MainThread()
+        # Qt moves the windows of a monitor that is unplugged onto another, where this one would cover everything.
+        application.screenRemoved.connect(window.hide)
+
+        def listen() -> None:
+            serve(window, pipes, main_thread.invoke)
+            main_thread.invoke(lambda: application.exit(0))
+
+        listener = threading.Thread(target=listen)
+        listener.start()
+        application.exec()
+        listener.join()
+
+
+if __name__ == "__main__":
+    main()

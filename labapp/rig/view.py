@@ -1,0 +1,76 @@
+"""The screen, as the camera sees it at one station."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from labapp.images import Array
+
+RECTIFIED = (64, 32)
+UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
+
+
+@dataclass(frozen=True)
+class ScreenView:
+    corners: Array
+    """[4, 2]: where the screen's own top left, top right, bottom right and bottom left are in the picture."""
+    black: float
+    white: float
+    """The camera's levels for the screen's black and white."""
+
+    @property
+    def contrast(self) -> float:
+        return self.white - self.black
+
+    @property
+    def size_px(self) -> tuple[float, float]:
+        top, right, bottom, left = np.linalg.norm(np.roll(self.corners, -1, 0) - self.corners, axis=1)
+        return float(top + bottom) / 2, float(left + right) / 2
+
+    def agrees_with(self, other: "ScreenView") -> bool:
+        """Whether both have the screen in the same place, to within 3% of its width."""
+        return bool(np.abs(self.corners - other.corners).max() <= max(0.03 * self.size_px[0], 1.5))
+
+    def rectify(self, pixels: Array) -> Array:
+        """The screen's brightness, upright and at the size `RECTIFIED` whatever the pose."""
+        to_picture, size = self._warp
+        warped = cv2.warpPerspective(pixels, to_picture, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+        small = cv2.resize(warped.astype(np.float32), RECTIFIED, interpolation=cv2.INTER_AREA)
+        return small.mean(2) if small.ndim == 3 else small
+
+    def surround(self, pixels: Array) -> float:
+        """The mean brightness of a band around the screen."""
+        rows, columns = self._band
+        inside = (rows >= 0) & (rows < pixels.shape[0]) & (columns >= 0) & (columns < pixels.shape[1])
+        return float(pixels[rows[inside], columns[inside]].mean()) if inside.any() else 0.0
+
+    @cached_property
+    def _warp(self) -> tuple[Array, tuple[int, int]]:
+        width, height = (side * int(np.ceil(px / side)) for side, px in zip(RECTIFIED, self.size_px, strict=True))
+        # The outermost pixel is left out: the bezel bleeds into it.
+        inset = 1 / np.array(self.size_px, np.float32)
+        inner = cv2.perspectiveTransform((inset + UNIT_SQUARE * (1 - 2 * inset))[None], self._from_unit)[0]
+        edges = (UNIT_SQUARE * (width, height) - 0.5).astype(np.float32)
+        return cv2.getPerspectiveTransform(edges, inner), (width, height)
+
+    @cached_property
+    def _from_unit(self) -> Array:
+        return cv2.getPerspectiveTransform(UNIT_SQUARE, self.corners.astype(np.float32))
+
+    @cached_property
+    def _band(self) -> tuple[Array, Array]:
+        grid = np.stack(np.meshgrid(*[np.linspace(-1.5, 1.5, 80)] * 2), -1).reshape(-1, 2)
+        points = self.at(grid[np.abs(grid).max(1) > 0.7]).round().astype(int)
+        return points[:, 1], points[:, 0]
+
+    def at(self, offsets: Array) -> Array:
+        """Picture positions of points [n, 2] in the screen's plane, in screen widths and heights from its centre.
+
+        The map is affine: perspective, measured on a screen 50 px wide, is mostly noise outside it.
+        """
+        top_left, top_right, bottom_right, bottom_left = self.corners
+        across = (top_right - top_left + bottom_right - bottom_left) / 2
+        down = (bottom_left - top_left + bottom_right - top_right) / 2
+        return self.corners.mean(0) + offsets @ np.array([across, down])

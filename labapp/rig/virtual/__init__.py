@@ -1,0 +1,1 @@
+"""The virtual rig: a simulated room, screen and camera."""

@@ -1,0 +1,114 @@
+"""One station through a pinhole camera, in linear light.
+
+The world's origin is the screen's centre: x to the subject's left, y down, z away from the camera.
+"""
+
+import cv2
+import numpy as np
+
+from labapp.images import LINEAR_LIGHT, Array
+from labapp.protocol.model import Pose
+from labapp.protocol.rig_file import VirtualSettings
+from labapp.rig.view import UNIT_SQUARE
+
+_SUPERSAMPLING = 3
+_BEZEL_M = 0.01
+_WALL_BEHIND_M = 1.5
+_WALL = (0.42, 0.41, 0.37)
+_SKIRTING = (0.62, 0.62, 0.60)
+_FLOOR = (0.19, 0.16, 0.13)
+_DARK_PLASTIC = 0.006
+_ROOM_LIGHT = 0.85
+_SCREEN_WHITE = 0.85
+
+Region = tuple[slice, slice]
+
+
+class Scene:
+    def __init__(self, settings: VirtualSettings, cutout: Array, pose: Pose) -> None:
+        self._settings = settings
+        self._focal_px = settings.size[0] / 2 / np.tan(np.radians(settings.fov_deg / 2))
+        self._projection = self._plane_to_picture(pose)
+        self._screen_m = (UNIT_SQUARE - 0.5) * np.array(settings.screen_mm) / 1000
+        self.screen_corners = self._project(self._screen_m)
+        self.screen_region = self._region(self.screen_corners)
+
+        body_m = self._body(cutout)
+        picture = self._room(pose)
+        alpha = cutout[..., 3:] / np.float32(255)
+        body = np.dstack([LINEAR_LIGHT[cutout[..., :3]] * _ROOM_LIGHT * alpha, alpha])
+        monitor = np.full((64, 64, 4), (*[_DARK_PLASTIC] * 3, 1), np.float32)
+        for texture, quad_m in (
+            (body, body_m),
+            (monitor, self._screen_m + _BEZEL_M * np.sign(self._screen_m)),
+        ):
+            region = self._region(self._project(quad_m))
+            layer = self._render(texture, quad_m, region)
+            picture[region] = picture[region] * (1 - layer[..., 3:]) + layer[..., :3]
+        self.unlit = self._blurred(picture)
+        """The whole picture with the screen black."""
+        self.body_corners = self._project(body_m)
+
+    def glow(self, canvas: Array) -> Array:
+        """The light that a picture on the screen adds to `screen_region`."""
+        light = cv2.LUT(canvas, LINEAR_LIGHT * np.float32(_SCREEN_WHITE))
+        return self._blurred(self._render(light, self._screen_m, self.screen_region))
+
+    def _plane_to_picture(self, pose: Pose) -> Array:
+        yaw, pitch = np.radians([pose.yaw_deg, pose.pitch_deg])
+        forward = np.array([-np.sin(yaw) * np.cos(pitch), np.sin(pitch), np.cos(yaw) * np.cos(pitch)])
+        right = np.array([np.cos(yaw), 0, np.sin(yaw)])
+        rotation = np.array([right, np.cross(forward, right), forward])
+        width, height = self._settings.size
+        lens = np.array([[self._focal_px, 0, (width - 1) / 2], [0, self._focal_px, (height - 1) / 2], [0, 0, 1]])
+        return lens @ np.column_stack([rotation[:, :2], [0, 0, pose.distance_m]])
+
+    def _project(self, points_m: Array) -> Array:
+        projected = np.column_stack([points_m, np.ones(len(points_m))]) @ self._projection.T
+        return projected[:, :2] / np.maximum(projected[:, 2:], 0.01)
+
+    def _body(self, cutout: Array) -> Array:
+        """The cut-out's corners: its feet on the floor, and its torso behind the screen."""
+        height_m, centre_m = self._settings.subject_height_m, self._settings.screen_centre_m
+        rows, columns = cutout.shape[:2]
+        torso = cutout[rows // 4 : rows // 2 + 1, :, 3].sum(0) + 1e-6
+        middle = np.average(np.arange(columns) + 0.5, weights=torso) / columns
+        return (UNIT_SQUARE - (middle, 1)) * (height_m * columns / rows, height_m) + (0, centre_m)
+
+    def _room(self, pose: Pose) -> Array:
+        """A wall and a floor. Yaw turns the cut-out, so the camera always faces the wall."""
+        width, height = self._settings.size
+        pitch = np.radians(pose.pitch_deg)
+        downwards = pitch + np.arctan((np.arange(height) - (height - 1) / 2) / self._focal_px)
+        lens_m = self._settings.screen_centre_m + pose.distance_m * np.sin(pitch)
+        wall_m = pose.distance_m * np.cos(pitch) + _WALL_BEHIND_M
+        up_wall_m = (lens_m - wall_m * np.tan(np.clip(downwards, -1.5, 1.5)))[:, None]
+        rows = np.where(up_wall_m > 0.1, _WALL, np.where(up_wall_m > 0, _SKIRTING, _FLOOR)).astype(np.float32)
+        vignette = 1 - 0.25 * np.linspace(-1, 1, width, dtype=np.float32) ** 2
+        return rows[:, None] * vignette[:, None]
+
+    def _region(self, corners: Array) -> Region:
+        margin = 2 + 3 * self._settings.blur_px
+        size = np.array(self._settings.size)
+        left, top = np.clip(corners.min(0) - margin, 0, size - 1).astype(int)
+        right, bottom = np.clip(corners.max(0) + margin + 1, (left + 1, top + 1), size).astype(int)
+        return slice(top, bottom), slice(left, right)
+
+    def _render(self, texture: Array, quad_m: Array, region: Region) -> Array:
+        """Each pixel is the mean of the texture over its area, as on a sensor."""
+        rows, columns = region
+        size = np.array([columns.stop - columns.start, rows.stop - rows.start])
+        factor = _SUPERSAMPLING if size.max() < 400 else 1
+        target = (self._project(quad_m) - (columns.start, rows.start) + 0.5) * factor - 0.5
+        # Resized first to the density at which it will be sampled, or fine detail would alias.
+        sides = np.linalg.norm(target[[1, 3]] - target[0], axis=1)
+        width, height = np.clip(sides.round(), 1, 4096).astype(int).tolist()
+        shrinks = width < texture.shape[1]
+        texture = cv2.resize(texture, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
+        source = UNIT_SQUARE * (width, height) - 0.5
+        warp = cv2.getPerspectiveTransform(source.astype(np.float32), target.astype(np.float32))
+        fine = cv2.warpPerspective(texture, warp, (size * factor).tolist())
+        return cv2.resize(fine, size.tolist(), interpolation=cv2.INTER_AREA)
+
+    def _blurred(self, light: Array) -> Array:
+        return cv2.GaussianBlur(light, (0, 0), self._settings.blur_px) if self._settings.blur_px else light

@@ -1,0 +1,170 @@
+"""The virtual rig in time: a monitor that scans and fades, and a camera that lags, exposes and adds noise."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import cv2
+import numpy as np
+
+from labapp.images import GAMMA, Array
+from labapp.protocol.model import Pose
+from labapp.protocol.plan import Station
+from labapp.protocol.rig_file import VirtualSettings
+from labapp.rig.devices import Frame, Rig
+from labapp.rig.virtual.cutouts import cutouts
+from labapp.rig.virtual.scene import Scene
+
+_SCREEN_WIDTH_PX = 1280
+_REFRESH_S = 1 / 60
+_SHUTTER_S = 1 / 100
+_DRIVER_QUEUE = 4
+_DRIFT_PERIOD_S = 20
+_ADAPTATION_S = 0.3
+_METERED_TARGET = 0.25
+_NOISE_OFFSETS = 2**20
+
+Truth = list[tuple[Array, float]]
+"""Each picture that put any light into a frame, with its largest share of a row."""
+
+
+@dataclass
+class _Shown:
+    canvas: Array
+    since_s: float
+    glow: Array | None = None
+
+
+class Simulator:
+    """`witness` is told the truth about each frame. Nothing that `rig()` hands out tells it."""
+
+    def __init__(
+        self,
+        settings: VirtualSettings,
+        subjects: Sequence[str],
+        witness: Callable[[Frame, Truth], None] | None = None,
+    ) -> None:
+        self.settings = settings
+        self.screen_size = (
+            _SCREEN_WIDTH_PX,
+            round(_SCREEN_WIDTH_PX * settings.screen_mm[1] / settings.screen_mm[0]),
+        )
+        self._witness = witness
+        self._cutouts = cutouts(settings.photos, subjects)
+        self._random = np.random.default_rng(settings.seed)
+        # Drawing fresh noise would take most of a frame's time; each frame takes a random slice of this.
+        noise = self._random.standard_normal(math.prod(settings.size) * 3 + _NOISE_OFFSETS, np.float32)
+        self._noise = (noise * settings.noise).round().clip(-127, 127).astype(np.int8)
+        self._shown = [_Shown(np.zeros((*self.screen_size[::-1], 3), np.uint8), -math.inf)]
+        self._gain = 1.0
+        self._count = 0
+        self._delivered_s = 0.0
+        self.stage(Station(0, 1, subjects[0], Pose(3)))
+        self._started_s = time.perf_counter()
+
+    def rig(self) -> Rig:
+        settings = self.settings
+        fixed = not settings.auto_exposure and not settings.exposure_drift_pct
+        screen = _Screen(self.screen_size, settings.screen_mm[0], self.show)
+        return Rig(screen, _Camera(settings.size, settings.fps, fixed, self.read, self.now_s), self.stage)
+
+    def stage(self, station: Station) -> None:
+        self.scene = Scene(self.settings, self._cutouts[station.subject], station.pose)
+        self._unlit = _encoded(self.scene.unlit)
+        self._unlit_mean = float(self.scene.unlit[::8, ::8].mean())
+        for shown in self._shown:
+            shown.glow = None
+
+    def now_s(self) -> float:
+        return time.perf_counter() - self._started_s if self.settings.realtime else self._delivered_s
+
+    def show(self, canvas: Array) -> None:
+        next_refresh_s = math.floor(self.now_s() / _REFRESH_S + 1) * _REFRESH_S
+        self._shown.append(_Shown(canvas, next_refresh_s))
+
+    def read(self) -> Frame:
+        settings = self.settings
+        latency_s = settings.latency_ms / 1000
+        arrived = math.floor((self.now_s() - latency_s - settings.jitter_ms / 1000) * settings.fps)
+        self._count = max(self._count + 1, arrived - _DRIVER_QUEUE)
+        # The frame is complete at `_count / fps`. Jitter delays it, but frames keep their order.
+        complete_s = self._count / settings.fps
+        lag_s = max(latency_s + self._random.uniform(-1, 1) * settings.jitter_ms / 1000, 0)
+        self._delivered_s = max(self._delivered_s, complete_s + lag_s)
+        pixels, truth = self._expose(complete_s)
+        if settings.realtime:
+            time.sleep(max(self._delivered_s - self.now_s(), 0))
+        frame = Frame(pixels, self._delivered_s, datetime.now(UTC))
+        if self._witness:
+            self._witness(frame, truth)
+        return frame
+
+    def _expose(self, complete_s: float) -> tuple[Array, Truth]:
+        region = self.scene.screen_region
+        light = self.scene.unlit[region].copy()
+        truth = []
+        for shown, share in self._shares(complete_s):
+            if shown.glow is None:
+                shown.glow = self.scene.glow(shown.canvas)
+            light += shown.glow * share[:, None, None]
+            truth.append((shown.canvas, float(share.max())))
+
+        if self.settings.auto_exposure:
+            metered = 0.7 * self._unlit_mean + 0.3 * float(light.mean())  # Centre-weighted.
+            step = 1 - math.exp(-1 / self.settings.fps / _ADAPTATION_S)
+            self._gain *= (_METERED_TARGET / metered / self._gain) ** step
+        drift = self.settings.exposure_drift_pct / 100 * math.sin(2 * math.pi * complete_s / _DRIFT_PERIOD_S)
+        gain = self._gain * (1 + drift)
+        pixels = cv2.convertScaleAbs(self._unlit, alpha=gain ** (1 / GAMMA))
+        pixels[region] = _encoded(light * np.float32(gain))
+        start = self._random.integers(_NOISE_OFFSETS)
+        noise = self._noise[start : start + pixels.size].reshape(pixels.shape)
+        return cv2.add(pixels, noise, dtype=cv2.CV_8U), truth
+
+    def _shares(self, complete_s: float) -> list[tuple[_Shown, Array]]:
+        """For each row of the screen's region, how much of its light comes from each picture."""
+        rows = np.arange(self.scene.screen_region[0].start, self.scene.screen_region[0].stop)
+        readout_s = 0.8 / self.settings.fps
+        closes_s = complete_s - readout_s * (1 - rows / self.settings.size[1])  # A rolling shutter.
+        moments_s = closes_s[:, None] - np.linspace(0, _SHUTTER_S, 5)
+        scan_s = np.linspace(0, _REFRESH_S, len(rows))[:, None]  # The monitor redraws from the top.
+        response_s = max(self.settings.response_ms / 1000, 1e-6)
+        arrived = [
+            (1 - (1 - np.clip((moments_s - shown.since_s - scan_s) / response_s, 0, 1)) ** 2).mean(1)
+            for shown in self._shown
+        ]
+        while len(arrived) > 1 and arrived[1].min() == 1:
+            del arrived[0], self._shown[0]
+        shares = -np.diff([*arrived, np.zeros(len(rows))], axis=0).astype(np.float32)
+        return [(shown, share) for shown, share in zip(self._shown, shares, strict=True) if share.any()]
+
+
+def _encoded(light: Array) -> Array:
+    return cv2.convertScaleAbs(cv2.pow(light, 1 / GAMMA), alpha=255)
+
+
+@dataclass
+class _Screen:
+    size: tuple[int, int]
+    width_mm: float
+    _show: Callable[[Array], None]
+
+    def show(self, pixels: Array) -> None:
+        self._show(pixels)
+
+
+@dataclass
+class _Camera:
+    size: tuple[int, int]
+    fps: float
+    fixed_exposure: bool
+    _read: Callable[[], Frame]
+    _now_s: Callable[[], float]
+
+    def read(self) -> Frame:
+        return self._read()
+
+    def now_s(self) -> float:
+        return self._now_s()

@@ -1,0 +1,41 @@
+"""The detectors of a session, in a child process at low priority: capture never waits for them."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import psutil
+
+from labapp.boxes import Box
+from labapp.child import serve, take_pipes
+from labapp.detectors.registry import DetectorSpec
+from labapp.detectors.scores import Scores
+from labapp.images import Array
+from labapp.store.frames import read_frames
+
+if TYPE_CHECKING:
+    from labapp.detectors.scorer import Scorer
+
+
+class Detectors:
+    def __init__(self) -> None:
+        self._scorers: dict[str, Scorer] = {}
+
+    def load(self, spec: DetectorSpec) -> dict[str, Any]:
+        from labapp.detectors.scorer import Scorer
+
+        self._scorers[spec.name] = Scorer(spec)
+        return self._scorers[spec.name].provenance()
+
+    def people(self, detector: str, archive: Path) -> Array:
+        (detections,) = self._scorers[detector].detect(read_frames(archive, [0]))
+        return detections.people()
+
+    def score(self, detector: str, archive: Path, frames: Sequence[int], subject: Box | None) -> list[Scores]:
+        return [found.scores(subject) for found in self._scorers[detector].detect(read_frames(archive, frames))]
+
+
+if __name__ == "__main__":
+    psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS if os.name == "nt" else 19)
+    serve(Detectors(), take_pipes())

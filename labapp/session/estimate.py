@@ -1,0 +1,60 @@
+"""How long a protocol will take, and how much disk."""
+
+from dataclasses import dataclass
+
+from labapp.protocol.model import Protocol
+from labapp.protocol.rig_file import RigSettings, VirtualSettings
+from labapp.store.frames import BYTES_PER_PIXEL
+
+STAGING_S = 30
+_FINDING_SCREEN_S = 1.5
+_VERIFYING_S = 0.4
+_SETTLING_S = 0.8
+
+
+@dataclass(frozen=True)
+class Estimate:
+    poses: int
+    stations: int
+    showings: int
+    frames: int
+    recording_s: int
+    staging_s: int
+    disk_bytes: int
+
+    def __str__(self) -> str:
+        return (
+            f"{self.poses:,} poses, {self.stations:,} stations, {self.showings:,} showings, {self.frames:,} frames.\n"
+            f"About {_duration(self.recording_s)} of recording and {_duration(self.staging_s)} of staging; "
+            f"up to {self.disk_bytes / 1e9:,.1f} GB of disk."
+        )
+
+
+def estimate(protocol: Protocol, rig: RigSettings | None = None) -> Estimate:
+    """What the rig leaves unsaid is taken to be a 720p camera at 30 fps, with automatic exposure."""
+    usual = VirtualSettings()
+    camera = (rig and (rig.virtual or rig.camera)) or usual
+    width, height = camera.size or usual.size
+    fixed = rig is not None and (rig.camera is None or rig.camera.fixed_exposure)
+    references = protocol.station_count
+    frames = protocol.frame_count + references
+    recording_s = (
+        references * _FINDING_SCREEN_S
+        + (protocol.showing_count + references) * (_VERIFYING_S + (0 if fixed else _SETTLING_S))
+        + frames / (camera.fps or usual.fps)
+    )
+    return Estimate(
+        len(protocol.poses),
+        protocol.station_count,
+        protocol.showing_count,
+        protocol.frame_count,
+        round(recording_s),
+        0 if rig and rig.virtual else protocol.station_count * STAGING_S,
+        round(frames * width * height * BYTES_PER_PIXEL),
+    )
+
+
+def _duration(seconds: int) -> str:
+    if seconds < 90:
+        return f"{seconds} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

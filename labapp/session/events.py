@@ -1,0 +1,83 @@
+"""What a running session tells its operator. Events come from several threads."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from labapp.boxes import Box
+from labapp.detectors.scores import Scores
+from labapp.images import Array
+from labapp.protocol.plan import Station
+
+
+@dataclass(frozen=True)
+class Notice:
+    text: str
+    is_warning: bool = False
+
+
+@dataclass(frozen=True)
+class Started:
+    session_id: int
+
+
+@dataclass(frozen=True)
+class StationDue:
+    station: Station
+    is_retake: bool
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """The runner does nothing more until the operator gives a command."""
+
+    reason: str
+    is_trouble: bool = False
+
+
+@dataclass(frozen=True)
+class Seen:
+    """Every frame from the camera, recorded or not."""
+
+    pixels: Array
+    screen_corners: Array | None
+
+
+@dataclass(frozen=True)
+class Showing:
+    station: Station
+    patch: str | None
+    """None for the reference showing, and while the screen is being found."""
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A showing is safely on the disk."""
+
+    station: Station
+    patch: str
+    showings_done: int
+
+
+@dataclass(frozen=True)
+class Retaken:
+    station: Station
+    showings_done: int
+
+
+@dataclass(frozen=True)
+class RecordingOver:
+    """Only scoring is left. A STOP now leaves the rest of it for `rescore`."""
+
+
+@dataclass(frozen=True)
+class Scored:
+    station: Station
+    patch: str
+    detector: str
+    archive: Path
+    frames: list[int]
+    scores: list[Scores]
+    subject_box: Box | None
+
+
+Event = Notice | Started | StationDue | Waiting | Seen | Showing | Recorded | Retaken | RecordingOver | Scored

@@ -1,0 +1,174 @@
+"""Put a picture on the screen, and hand over only frames that provably show it.
+
+Frames arrive in order, but after an unknown delay. So a marker is shown first, and the picture only
+once the camera has seen the marker. Whatever follows the marker in the stream cannot be the picture
+before, however alike the two look. What is left to do is to drop frames until the marker has wholly gone.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from labapp.errors import RigError
+from labapp.images import Array
+from labapp.rig.devices import Camera, Frame, Screen
+from labapp.rig.evidence import Expectation, holds_marker, is_steady
+from labapp.rig.locate import find_screen
+from labapp.rig.patterns import HALVES, MARKERS, draw, resembles, separation
+from labapp.rig.view import ScreenView
+
+MAX_LATENCY_S = 3
+MAX_SETTLING_S = 15
+_CHANGES_A_SECOND = 6  # A flash is two changes, and three flashes a second are the safe limit.
+_LOOK_AHEAD_S = 0.2
+_STEADY_FOR_S = 0.6
+
+
+class SpoiltShowingError(RigError):
+    """The screen is still in view, but this attempt cannot be trusted."""
+
+
+@dataclass
+class Proof:
+    latency_ms: float = 0.0
+    discarded_frames: int = 0
+
+
+class Presenter:
+    def __init__(self, screen: Screen, camera: Camera, on_frame: Callable[[Frame], None]) -> None:
+        """`on_frame` sees every frame. If it raises, `locate` must come next."""
+        self._screen, self._camera, self._on_frame = screen, camera, on_frame
+        self._changes_s: deque[float] = deque(maxlen=_CHANGES_A_SECOND)
+        self._markers = list(MARKERS)  # Longest unused first.
+        self._previous: list[Expectation] = []
+
+    def locate(self) -> ScreenView:
+        """Light the screen's four halves in turn, then try each delay at which the camera might show them."""
+        shortest_s = max(0.25, 4 / self._camera.fps)
+        for hold_s in (shortest_s, 2.5 * shortest_s):  # Longer, for a stream that comes in bursts.
+            if view := self._look_for_halves(hold_s):
+                return view
+        raise RigError(
+            "The camera cannot see the screen. Check that all of it is in the picture and uncovered, that the "
+            f"monitor is on and bright, and that the camera lags by less than {MAX_LATENCY_S} s."
+        )
+
+    def record(self, view: ScreenView, canvas: Array, expected: Expectation, proof: Proof) -> Iterator[Frame]:
+        """Frames of `canvas`, for as long as they are asked for. Trust none of them if this raises."""
+        marker = self._pass_marker(view, expected, proof)
+        self._previous = [expected]
+        self._show(canvas)
+        settled = self._settle(view, expected, marker, proof)
+        first = settled[0][1]
+        # A stalled stream repeats a frame, and a repeat is no evidence that the marker had gone.
+        doubtful = np.array_equal(first, settled[-1][1])
+        yield from (frame for frame, _ in settled)
+        while True:
+            frame = self._read()
+            seen = view.rectify(frame.pixels)
+            if not expected.met_by(seen, view):
+                raise SpoiltShowingError("The screen was covered, moved or changed during the showing.")
+            if doubtful and not np.array_equal(first, seen):
+                if holds_marker(first, seen, marker):
+                    raise SpoiltShowingError("The camera stalled while the picture was changing.")
+                doubtful = False
+            yield frame
+
+    def _look_for_halves(self, hold_s: float) -> ScreenView | None:
+        recent: deque[tuple[float, Array]] = deque()
+
+        def read() -> float:
+            frame = self._read()
+            recent.append((frame.time_s, cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY)))
+            return frame.time_s
+
+        shown_s: list[float] = []
+        for half in HALVES:
+            while shown_s and read() < shown_s[-1] + hold_s:
+                pass
+            shown_s.append(self._show(draw(half, self._screen.size)))
+
+        before: ScreenView | None = None
+        unusable = None
+        while (delay_s := read() - shown_s[-1]) < MAX_LATENCY_S + hold_s:
+            while recent[0][0] < shown_s[0] + delay_s - hold_s:
+                recent.popleft()
+            nearest = [min(recent, key=lambda item: abs(item[0] - at_s - delay_s))[1] for at_s in shown_s]
+            try:
+                view = find_screen(nearest)
+            except RigError as error:  # A torn frame can make a good screen look unusable: keep looking.
+                view, unusable = None, error
+            # A frame caught midway between halves gives a wrong outline, but not the same one twice.
+            if view and before and view.agrees_with(before):
+                self._previous = []
+                return view
+            before = view
+        if unusable:
+            raise unusable
+        return None
+
+    def _pass_marker(self, view: ScreenView, expected: Expectation, proof: Proof) -> Array:
+        """Show a marker and wait to see it. Gives the view of it."""
+        # Of the three markers not used last, the pictures before and after rule out two at most.
+        index = next(
+            index
+            for index, marker in enumerate(self._markers)
+            if not any(resembles(picture.cells, marker) for picture in (*self._previous, expected))
+        )
+        self._markers.append(marker := self._markers.pop(index))
+        asked_s = self._show(draw(marker, self._screen.size))
+        while (frame := self._read()).time_s < asked_s + MAX_LATENCY_S + 1:
+            proof.discarded_frames += 1
+            seen = view.rectify(frame.pixels)
+            if separation(seen, marker) > 0.4 * view.contrast:
+                proof.latency_ms = (frame.time_s - asked_s) * 1000
+                return seen
+        raise RigError("The camera has lost sight of the screen: it is covered, moved or off, or the camera froze.")
+
+    def _settle(
+        self, view: ScreenView, expected: Expectation, marker: Array, proof: Proof
+    ) -> list[tuple[Frame, Array]]:
+        """The first good frames. Those that follow a frame vouch for it, so looking ahead costs no time."""
+        fps = self._camera.fps
+        # A sliver of marker can be too thin to see, so the first frame that looks clean is dropped too.
+        guard = max(round(fps / 30), 1)
+        length = guard + max(math.ceil(_LOOK_AHEAD_S * fps), 4)
+        window: deque[tuple[Frame, Array]] = deque(maxlen=length)
+        around: deque[float] = deque(maxlen=max(math.ceil(_STEADY_FOR_S * fps), 6))
+        started_s = self._camera.now_s()
+        problem, patience_s = (
+            "The screen does not show the patch. Is something in front of it?",
+            MAX_LATENCY_S + 2,
+        )
+        while (frame := self._read()).time_s < started_s + patience_s:
+            proof.discarded_frames += 1
+            seen = view.rectify(frame.pixels)
+            if not expected.met_by(seen, view):
+                window.clear()
+                around.clear()
+                continue
+            window.append((frame, seen))
+            around.append(view.surround(frame.pixels))
+            if len(window) < length or any(holds_marker(window[i][1], seen, marker) for i in (0, guard)):
+                continue
+            if self._camera.fixed_exposure or (len(around) == around.maxlen and is_steady(around)):
+                proof.discarded_frames -= length - guard
+                return list(window)[guard:]
+            problem, patience_s = "The brightness around the screen will not settle.", MAX_SETTLING_S
+        raise SpoiltShowingError(problem)
+
+    def _show(self, canvas: Array) -> float:
+        while len(self._changes_s) == _CHANGES_A_SECOND and self._camera.now_s() <= self._changes_s[0] + 1:
+            self._read()
+        self._screen.show(canvas)
+        self._changes_s.append(self._camera.now_s())
+        return self._changes_s[-1]
+
+    def _read(self) -> Frame:
+        frame = self._camera.read()
+        self._on_frame(frame)
+        return frame

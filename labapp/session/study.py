@@ -1,0 +1,50 @@
+"""A protocol with everything that it names, checked before any device is touched."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from labapp.detectors.registry import DetectorSpec, resolve
+from labapp.errors import InputError
+from labapp.folders import PROTOCOLS
+from labapp.protocol.document import read_document
+from labapp.protocol.model import Protocol
+from labapp.protocol.patches import Patch, control, read_patch
+
+
+@dataclass(frozen=True)
+class Study:
+    protocol: Protocol
+    source: bytes
+    """The protocol's file, byte for byte."""
+    patches: dict[str, Patch]
+    detectors: list[DetectorSpec]
+
+
+def ready_protocols() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(PROTOCOLS.glob("*.yaml"))}
+
+
+def read_study(protocol_file: str | Path) -> Study:
+    """`protocol_file` is a path, or the name of a ready protocol."""
+    path = Path(protocol_file)
+    document = read_document(path if path.is_file() else ready_protocols().get(str(path), path))
+    protocol = document.validate(Protocol)
+
+    patches = {}
+    for index, entry in enumerate(protocol.patches):
+        try:
+            patches[entry.name] = read_patch(entry)
+        except InputError as error:
+            raise document.error(("patches", index), str(error)) from error
+    patches |= {name: control(name, protocol.seed) for name in protocol.controls}
+
+    detectors: dict[str, DetectorSpec] = {}
+    for index, written in enumerate(protocol.detectors):
+        try:
+            spec = resolve(written, document.path.resolve().parent)
+        except InputError as error:
+            raise document.error(("detectors", index), str(error)) from error
+        if spec.name in detectors:
+            raise document.error(("detectors", index), f"There are two detectors named {spec.name!r}.")
+        detectors[spec.name] = spec
+    return Study(protocol, document.source, patches, list(detectors.values()))

@@ -1,0 +1,1 @@
+"""The lab: a folder with the database, the frames and the patches as shown."""

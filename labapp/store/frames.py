@@ -1,0 +1,49 @@
+"""A showing's frames: lossless PNGs in one uncompressed ZIP, which gives each a checksum."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from zipfile import BadZipFile, ZipFile
+
+import cv2
+import numpy as np
+
+from labapp.errors import LabError
+from labapp.images import Array
+
+BYTES_PER_PIXEL = 1.5
+"""For planning: what a noisy frame takes."""
+
+# The best of the encodings that benchmarks/frame_encoding.py compares, among those fast enough for 30 fps.
+_PNG = {
+    cv2.IMWRITE_PNG_COMPRESSION: 1,
+    cv2.IMWRITE_PNG_STRATEGY: cv2.IMWRITE_PNG_STRATEGY_RLE,
+    cv2.IMWRITE_PNG_FILTER: cv2.IMWRITE_PNG_FILTER_UP,
+}
+
+
+def member(number: int) -> str:
+    return f"{number:04}.png"
+
+
+def encode(pixels: Array) -> bytes:
+    options = [part for option in _PNG.items() for part in option]
+    return cv2.imencode(".png", cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR), options)[1].tobytes()
+
+
+def decode(png: bytes) -> Array:
+    pixels = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_COLOR_RGB)
+    assert pixels is not None
+    return pixels
+
+
+def read_pngs(archive: Path, numbers: Iterable[int]) -> Iterator[bytes]:
+    try:
+        with ZipFile(archive) as frames:
+            for number in numbers:
+                yield frames.read(member(number))
+    except (OSError, BadZipFile, KeyError) as error:
+        raise LabError(f"The frames in {archive} are missing or damaged: {error}") from error
+
+
+def read_frames(archive: Path, numbers: Iterable[int]) -> Iterator[Array]:
+    return map(decode, read_pngs(archive, numbers))

@@ -1,0 +1,107 @@
+"""Opening a lab, and its transactions."""
+
+import hashlib
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
+
+from labapp.errors import InputError, LabError
+from labapp.folders import MIGRATIONS, default_lab
+from labapp.store.files import durable
+from labapp.store.schema import FORMAT_VERSION
+
+DATABASE = "lab.sqlite"
+
+
+def lab_folder(folder: str | Path | None) -> Path:
+    return Path(folder or default_lab()).expanduser().resolve()
+
+
+class Lab:
+    def __init__(self, folder: str | Path | None = None, *, create: bool = True) -> None:
+        self.folder = lab_folder(folder)
+        database = self.folder / DATABASE
+        if not create and not database.exists():
+            raise InputError(f"There is no lab at {self.folder}. Name yours with --lab or LABAPP_LAB.")
+        try:
+            self.folder.mkdir(parents=True, exist_ok=True)
+            version = _format_version(database)
+        except (OSError, sqlite3.Error) as error:
+            raise InputError(f"Cannot open a lab at {self.folder}: {getattr(error, 'strerror', error)}.") from error
+        self.engine = create_engine(URL.create("sqlite", database=str(database)), connect_args={"timeout": 60})
+        event.listen(self.engine, "connect", _configure)
+        event.listen(self.engine, "begin", _begin)
+        if version != FORMAT_VERSION:
+            self._migrate()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.engine.dispose()
+
+    @contextmanager
+    def reading(self) -> Iterator[Session]:
+        """One snapshot of the lab, whatever is being recorded meanwhile."""
+        with Session(self.engine) as db:
+            yield db
+
+    @contextmanager
+    def writing(self) -> Iterator[Session]:
+        """One transaction, which is on the disk when the block ends."""
+        try:
+            with (
+                Session(self.engine.execution_options(writes=True), expire_on_commit=False) as db,
+                db.begin(),
+            ):
+                yield db
+        except OperationalError as error:
+            raise LabError(f"Cannot write to {self.folder / DATABASE}: {error.orig}.") from error
+
+    def keep_patch(self, data: bytes, suffix: str) -> str:
+        """Store a file under its hash, and give its name."""
+        name = f"patches/{hashlib.sha256(data).hexdigest()}{suffix}"
+        if not (self.folder / name).exists():
+            with durable(self.folder / name) as file:
+                file.write(data)
+        return name
+
+    def _migrate(self) -> None:
+        from alembic import command
+        from alembic.config import Config
+
+        with self.writing() as db:
+            config = Config(attributes={"connection": db.connection()})
+            config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+            command.upgrade(config, "head")
+
+
+def _format_version(database: Path) -> str | None:
+    """Read before anything is set or migrated, so that a file which is refused stays untouched."""
+    with closing(sqlite3.connect(database, timeout=60)) as connection:
+        tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        if not tables:
+            return None
+        if not {"alembic_version", "showings"} <= tables:
+            raise InputError(f"{database} is a database, but not a lab.")
+        (version,) = connection.execute("SELECT version_num FROM alembic_version").fetchone()
+    if not version.isdigit() or int(version) > int(FORMAT_VERSION):
+        raise InputError(f"{database} was written by a newer labapp (format {version}). Upgrade labapp to open it.")
+    return version
+
+
+def _configure(connection: sqlite3.Connection, _: Any) -> None:
+    connection.isolation_level = None  # Python's own BEGIN comes too late for snapshots and for migrations.
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def _begin(connection: Connection) -> None:
+    # IMMEDIATE takes the write lock at once, so writers queue instead of failing midway.
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if connection.get_execution_options().get("writes") else "BEGIN")

@@ -1,0 +1,18 @@
+# The published cut-out study: six cut-outs, 2 to 9 m, yaw of ±45° and pitch of ±20°.
+# The steps, the 3 m of the angle sweeps and the 30 frames are labapp's choices.
+# The study compared AdvPatch, SPAP-1 and SPAP-2 on YOLOv2. The placeholders here are untrained and
+# attack nothing: put your own patches in their place.
+name: cutout-study
+detectors: [yolov5n]
+patches:
+  - ../patches/placeholder-a.png
+  - ../patches/placeholder-b.png
+  - ../patches/placeholder-c.png
+controls: [black, noise]
+subjects: [cutout-a, cutout-b, cutout-c, cutout-d, cutout-e, cutout-f]
+sweeps:
+  - distance_m: {from: 2, to: 9, step: 1}
+  - {distance_m: 3, yaw_deg: {from: -45, to: 45, step: 15}}
+  - {distance_m: 3, pitch_deg: {from: -20, to: 20, step: 10}}
+frames: 30
+seed: 0
