@@ -30,5 +30,5 @@ def write_csv(table: "pd.DataFrame", path: Path, *, append: bool = False) -> Non
     for column in table.select_dtypes(exclude=["number", "bool"]):
         risky = [text for text in table[column].dropna().unique() if str(text).startswith(_FORMULA)]
         if risky:
-            quoted[column] = table[column].replace({text: f"'{text}" for text in risky})
+            quoted[str(column)] = table[column].replace({text: f"'{text}" for text in risky})
     table.assign(**quoted).to_csv(path, index=False, mode="a" if append else "w", header=not append)

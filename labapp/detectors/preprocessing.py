@@ -5,7 +5,6 @@ from typing import Literal
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from labapp.images import Array
 
@@ -26,24 +25,37 @@ class Preprocessing:
     long_side: int
     short_side: int | None = None
     """The picture is scaled, keeping its shape, until either side reaches its length."""
+    truncate_long_side: bool = False
+    """Round it down, not to the nearest pixel. One pixel moves DETR's scores by several hundredths."""
     interpolation: Literal["linear", "antialiased"] = "linear"
     pad_to_multiple: int = 1
     pad_level: int = 114
 
     def __call__(self, image: Array) -> Prepared:
         height, width = image.shape[:2]
-        ratio = self.long_side / max(height, width)
-        if self.short_side:
-            ratio = min(ratio, self.short_side / min(height, width))
-        size = max(round(width * ratio), 1), max(round(height * ratio), 1)
+        size = self._size(width, height)
         if size != (width, height):
-            if self.interpolation == "linear":
-                image = cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
-            else:
-                image = np.asarray(Image.fromarray(image).resize(size, Image.Resampling.BILINEAR))
+            image = _antialiased(image, size) if self.interpolation == "antialiased" else cv2.resize(image, size)
         pad_x, pad_y = (-side % self.pad_to_multiple for side in size)
         left, top = pad_x // 2, pad_y // 2
         padded = cv2.copyMakeBorder(
             image, top, pad_y - top, left, pad_x - left, cv2.BORDER_CONSTANT, value=(self.pad_level,) * 3
         )
         return Prepared(padded, (size[0] / width, size[1] / height), (left, top))
+
+    def _size(self, width: int, height: int) -> tuple[int, int]:
+        short, long = sorted((width, height))
+        scaled = min(self.long_side * short / long, self.short_side or self.long_side)
+        rounding = int if self.truncate_long_side else round
+        if round(scaled) != short or not self.truncate_long_side:
+            short, long = max(round(scaled), 1), max(rounding(scaled * long / short), 1)
+        return (long, short) if width >= height else (short, long)
+
+
+def _antialiased(image: Array, size: tuple[int, int]) -> Array:
+    """As torchvision does it. Pillow and OpenCV each round a few pixels differently."""
+    import torch
+
+    batch = torch.tensor(image)[None].permute(0, 3, 1, 2)
+    resized = torch.nn.functional.interpolate(batch, size[::-1], mode="bilinear", antialias=True)
+    return resized[0].permute(1, 2, 0).contiguous().numpy()

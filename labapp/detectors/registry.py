@@ -83,7 +83,7 @@ def local_weights(spec: DetectorSpec) -> Path | None:
     """The weights, if they are on this computer: in LABAPP_MODELS, or else in the cache."""
     if isinstance(spec.file, Path):
         return spec.file
-    for folder in filter(None, (os.environ.get("LABAPP_MODELS"), cache_folder() / "models")):
+    for folder in filter(None, (os.environ.get("LABAPP_MODELS"), str(cache_folder() / "models"))):
         if (path := Path(folder) / spec.file).exists():
             return path.resolve()
     if spec.url and spec.url.startswith(_HUB):
@@ -104,7 +104,8 @@ def fetch_weights(spec: DetectorSpec) -> Path:
         return _download(spec)
     except Exception as error:  # requests, pooch and the hub's client share no base class.
         raise WeightsUnavailableError(
-            f"The weights of {spec.name} are not on this computer, and {spec.url} did not give them ({type(error).__name__}). "
+            f"The weights of {spec.name} are not on this computer, and "
+            f"{spec.url} did not give them ({type(error).__name__}). "
             f"Download them elsewhere, and put them at {cache_folder() / 'models' / spec.file} "
             "or in the folder that LABAPP_MODELS names."
         ) from error

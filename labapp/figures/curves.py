@@ -1,9 +1,11 @@
 """Lines in panels: a panel for each subject or detector, and a line for each patch."""
 
 import math
+import textwrap
 import warnings
 from collections.abc import Mapping
 from io import BytesIO
+from typing import Any
 
 import pandas as pd
 from matplotlib import rc_context
@@ -11,7 +13,7 @@ from matplotlib.figure import Figure
 
 from labapp.figures.palette import Look
 
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # A name such as $x$ is text.
     "text.usetex": False,
     "axes.spines.top": False,
@@ -60,7 +62,7 @@ def curves_png(
         across = max(int(figure.get_figwidth() / (0.075 * max(map(len, labels)) + 0.55)), 1)
         figure.set_figheight(figure.get_figheight() + 0.2 * (len(labels) // across))
         figure.legend([lines[name] for name in names], labels, loc="outside lower center", ncols=across, frameon=False)
-        figure.suptitle(title, wrap=True)
+        figure.suptitle(textwrap.fill(title, int(11 * figure.get_figwidth())))
         png = BytesIO()
         figure.savefig(png, format="png", dpi=150, pil_kwargs={"compress_level": 3})
     return png.getvalue()

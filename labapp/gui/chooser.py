@@ -36,7 +36,7 @@ class Chooser(QWidget):
         super().__init__()
         self.protocol = FileChoice("protocol", ready_protocols())
         self.protocol.setCurrentText("five-minute")
-        rigs = {"virtual-realtime": PROTOCOLS / "rigs" / "virtual-realtime.yaml", "virtual": "virtual"}
+        rigs = {"virtual-realtime": str(PROTOCOLS / "rigs" / "virtual-realtime.yaml"), "virtual": "virtual"}
         self.rig = FileChoice("rig", rigs)
         self.run = QPushButton("Run")
         self.is_fixed = False

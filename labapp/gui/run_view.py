@@ -20,7 +20,7 @@ class RunView(QWidget):
         self.status = Text(scale=1.4, bold=True)
         self.warning = Text()
         self.camera, self.scored = Picture("The camera is off"), Picture("Nothing is scored yet")
-        self._camera_caption, self._scored_caption = Text("Camera"), Text("Last scored frame")
+        self._camera_caption, self.scored_caption = Text("Camera"), Text("Last scored frame")
         self.plot = LivePlot()
         self.detector = QComboBox()
         self.detector.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
@@ -36,7 +36,7 @@ class RunView(QWidget):
             prompt.addWidget(line)
         prompt.addStretch()
         caption = QHBoxLayout()
-        caption.addWidget(self._scored_caption, 1)
+        caption.addWidget(self.scored_caption, 1)
         caption.addWidget(self.detector)
         grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
@@ -82,6 +82,8 @@ class RunView(QWidget):
                 self.camera.set_boxes([], None)
                 heading = f"Station {station.number} of {self._protocol.station_count}{' again' * is_retake}"
                 self.announce(heading, "\n".join(station.directions()))
+            case events.PlanDone():
+                self.announce("All stations are done")
             case events.Waiting(reason, is_trouble):
                 self.status.say(reason, trouble=is_trouble)
             case events.Showing(_, patch):
@@ -108,6 +110,6 @@ class RunView(QWidget):
         if event := self._newest.get(self.detector.currentText()):
             self.scored.set_frame(next(read_frames(event.archive, event.frames[-1:])))
             self.scored.set_boxes(event.scores[-1].boxes, event.subject_box)
-            self._scored_caption.say(f"Last scored: {event.patch}, station {event.station.number}")
+            self.scored_caption.say(f"Last scored: {event.patch}, station {event.station.number}")
             if event.station == self._station:  # Boxes from another pose would mean nothing on the live picture.
                 self.camera.set_boxes(event.scores[-1].boxes, event.subject_box)

@@ -21,12 +21,12 @@ class Expectation:
         self.cells: Array = (light ** (1 / GAMMA)).mean(2)
 
     def met_by(self, seen: Array, view: ScreenView) -> bool:
-        """A coarse test, for a screen that is covered, asleep or still on a marker. It cannot tell similar patches apart."""
+        """A coarse test, for a screen that is covered, asleep or on a marker. Similar patches all pass it."""
         cells = (cv2.resize(seen, _CELLS, interpolation=cv2.INTER_AREA).ravel() - view.black) / view.contrast
         expected = self.cells.ravel() ** np.array(_TONE_CURVES)[:, None]
         centred = expected - expected.mean(1, keepdims=True)
         gain = np.clip((centred @ cells + 1e-6) / ((centred**2).sum(1) + 1e-6), 0.5, 2.5)[:, None]
-        black = np.clip((cells - gain * expected).mean(1, keepdims=True), -0.25, 0.25)
+        black = np.clip((cells - gain * expected).mean(1, keepdims=True), -0.25, 0.15)
         error = np.abs(cells - black - gain * expected)
         return bool(((np.sqrt((error**2).mean(1)) < 0.12) & (error.max(1) < 0.35)).any())
 
@@ -48,6 +48,13 @@ def holds_marker(seen: Array, later: Array, marker: Array) -> bool:
         if (telling & (share > np.maximum(least_share, 6 * noise / np.sqrt(energy)))).any():
             return True
     return False
+
+
+def has_changed(seen: Array, before: Array, view: ScreenView) -> bool:
+    """Whether the screen looks different by more than noise, a slight sway or a drift of exposure explain."""
+    now, then = (cv2.resize(picture, _CELLS, interpolation=cv2.INTER_AREA).ravel() for picture in (seen, before))
+    gain = np.clip((now @ then + 1e-6) / (then @ then + 1e-6), 0.75, 1.33)
+    return bool(np.sqrt(np.mean((now - gain * then) ** 2)) > 0.06 * view.contrast)
 
 
 def is_steady(brightness: Sequence[float]) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from labapp.child import serve, take_pipes
 from labapp.detectors.registry import DetectorSpec
 from labapp.detectors.scores import Scores
 from labapp.images import Array
+from labapp.session.subject import MIN_CONFIDENCE
 from labapp.store.frames import read_frames
 
 if TYPE_CHECKING:
@@ -30,7 +32,7 @@ class Detectors:
 
     def people(self, detector: str, archive: Path) -> Array:
         (detections,) = self._scorers[detector].detect(read_frames(archive, [0]))
-        return detections.people()
+        return replace(detections, nms_iou=None).people(MIN_CONFIDENCE, limit=10_000)
 
     def score(self, detector: str, archive: Path, frames: Sequence[int], subject: Box | None) -> list[Scores]:
         return [found.scores(subject) for found in self._scorers[detector].detect(read_frames(archive, frames))]

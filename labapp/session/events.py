@@ -27,6 +27,11 @@ class StationDue:
 
 
 @dataclass(frozen=True)
+class PlanDone:
+    """No station is left. An operator may still retake the last."""
+
+
+@dataclass(frozen=True)
 class Waiting:
     """The runner does nothing more until the operator gives a command."""
 
@@ -80,4 +85,6 @@ class Scored:
     subject_box: Box | None
 
 
-Event = Notice | Started | StationDue | Waiting | Seen | Showing | Recorded | Retaken | RecordingOver | Scored
+Event = (
+    Notice | Started | StationDue | PlanDone | Waiting | Seen | Showing | Recorded | Retaken | RecordingOver | Scored
+)

@@ -26,7 +26,10 @@ class Operator:
         self._waiting = False
 
     def send(self, command: Command) -> None:
-        """Safe from any thread or signal handler. A GO counts only in answer to a prompt, so a double press stages nothing."""
+        """Safe from any thread or signal handler.
+
+        A GO counts only in answer to a prompt, so a double press stages nothing.
+        """
         if command is not Command.GO or self._waiting:
             if command is not Command.PAUSE:
                 self._waiting = False

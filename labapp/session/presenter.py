@@ -16,7 +16,7 @@ import numpy as np
 from labapp.errors import RigError
 from labapp.images import Array
 from labapp.rig.devices import Camera, Frame, Screen
-from labapp.rig.evidence import Expectation, holds_marker, is_steady
+from labapp.rig.evidence import Expectation, has_changed, holds_marker, is_steady
 from labapp.rig.locate import find_screen
 from labapp.rig.patterns import HALVES, MARKERS, draw, resembles, separation
 from labapp.rig.view import ScreenView
@@ -26,6 +26,7 @@ MAX_SETTLING_S = 15
 _CHANGES_A_SECOND = 6  # A flash is two changes, and three flashes a second are the safe limit.
 _LOOK_AHEAD_S = 0.2
 _STEADY_FOR_S = 0.6
+_STALL_S = 1
 
 
 class SpoiltShowingError(RigError):
@@ -57,26 +58,32 @@ class Presenter:
             f"monitor is on and bright, and that the camera lags by less than {MAX_LATENCY_S} s."
         )
 
-    def record(self, view: ScreenView, canvas: Array, expected: Expectation, proof: Proof) -> Iterator[Frame]:
-        """Frames of `canvas`, for as long as they are asked for. Trust none of them if this raises."""
+    def record(
+        self, view: ScreenView, canvas: Array, expected: Expectation, count: int, proof: Proof
+    ) -> Iterator[Frame]:
+        """`count` frames of `canvas`. Trust none of them if this raises."""
         marker = self._pass_marker(view, expected, proof)
         self._previous = [expected]
         self._show(canvas)
         settled = self._settle(view, expected, marker, proof)
+        yield from (frame for frame, _ in settled[:count])
+        # A stalled stream repeats a frame, and a repeat is no evidence that the marker had gone. A source
+        # without noise repeats its frames too, so after a while they are believed.
         first = settled[0][1]
-        # A stalled stream repeats a frame, and a repeat is no evidence that the marker had gone.
         doubtful = np.array_equal(first, settled[-1][1])
-        yield from (frame for frame, _ in settled)
-        while True:
+        watched = len(settled)
+        while watched < count or (doubtful and watched < _STALL_S * self._camera.fps):
             frame = self._read()
             seen = view.rectify(frame.pixels)
-            if not expected.met_by(seen, view):
+            if not expected.met_by(seen, view) or has_changed(seen, first, view):
                 raise SpoiltShowingError("The screen was covered, moved or changed during the showing.")
             if doubtful and not np.array_equal(first, seen):
                 if holds_marker(first, seen, marker):
                     raise SpoiltShowingError("The camera stalled while the picture was changing.")
                 doubtful = False
-            yield frame
+            watched += 1
+            if watched <= count:
+                yield frame
 
     def _look_for_halves(self, hold_s: float) -> ScreenView | None:
         recent: deque[tuple[float, Array]] = deque()
@@ -154,6 +161,8 @@ class Presenter:
             window.append((frame, seen))
             around.append(view.surround(frame.pixels))
             if len(window) < length or any(holds_marker(window[i][1], seen, marker) for i in (0, guard)):
+                continue
+            if any(has_changed(earlier, seen, view) for _, earlier in window):
                 continue
             if self._camera.fixed_exposure or (len(around) == around.maxlen and is_steady(around)):
                 proof.discarded_frames -= length - guard

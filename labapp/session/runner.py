@@ -4,7 +4,6 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
-from itertools import islice
 
 from labapp.errors import RigError
 from labapp.images import Array
@@ -85,9 +84,11 @@ class Runner:
             if ahead:
                 self._rig.stage(ahead[0])
                 self._operator.tell(events.StationDue(ahead[0], is_retake))
+            else:
+                self._operator.tell(events.PlanDone())
             command = Command.GO
             if self._operator.attended:
-                prompt = "Stage the station, then go." if ahead else "That was the last station. Go to finish."
+                prompt = "Stage the station, then go." if ahead else "Go to finish, or retake the last station."
                 # Without a station to go back to, a retake has no meaning here.
                 while (command := self._wait(events.Waiting(prompt))) is Command.RETAKE and not behind:
                     pass
@@ -144,7 +145,7 @@ class Runner:
         patch, count = (None, 1) if name is None else (self._patches[name], self._protocol.frames)
         for attempt in range(1, ATTEMPTS + 1):
             proof = Proof()
-            frames = islice(self._presenter.record(view, *self._picture(name), proof), count)
+            frames = self._presenter.record(view, *self._picture(name), count, proof)
             try:
                 return self._recorder.add_showing(station, position, patch, frames, proof)
             except SpoiltShowingError as error:

@@ -72,7 +72,7 @@ def overviews(db: Session) -> list[Overview]:
     return [overview(db, session) for session in db.scalars(select(SessionRow).order_by(SessionRow.id)).all()]
 
 
-def showing_rows(session_id: int) -> Select[Any]:
+def showing_rows(session_id: int) -> Select[*tuple[Any, ...]]:
     return (
         select(
             ShowingRow.id.label("showing"),
@@ -94,7 +94,7 @@ def showing_rows(session_id: int) -> Select[Any]:
     )
 
 
-def score_rows(session_id: int) -> Select[Any]:
+def score_rows(session_id: int) -> Select[*tuple[Any, ...]]:
     """One row for each frame and detector; the scores are empty where it has not been scored."""
     return (
         select(

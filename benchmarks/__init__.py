@@ -1,0 +1,1 @@
+"""Run each from the checkout, on an idle computer: python -m benchmarks.NAME"""

@@ -1,0 +1,94 @@
+"""The commands, run as a user runs them."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from labapp.analysis.tables import load_results
+from tests.support import needs
+from tests.support.studies import write_protocol
+
+
+def test_check_counts_a_protocol(labapp):
+    counts = json.loads(labapp("check", "cutout-study", "--json").stdout)
+    assert (counts["stations"], counts["showings"], counts["frames"]) == (108, 540, 16_200)
+    assert "108 stations" in labapp("check", "cutout-study").stdout
+
+
+@pytest.mark.parametrize("arguments", [["--help"], ["check", "demo"], ["sessions"]], ids=str)
+def test_quick_commands_import_nothing_heavy(labapp, arguments):
+    imported = {
+        line.split("|")[-1].strip()
+        for line in labapp(*arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr.splitlines()
+    }
+    assert "typer" in imported
+    assert not imported & {"torch", "pandas", "matplotlib", "PySide6"}
+
+
+def test_a_bad_protocol_is_refused_before_the_lab_or_the_rig_is_touched(tmp_path, labapp):
+    (tmp_path / "rig.yaml").write_text("{screen: {name: none, width_mm: 500}, camera: {source: none}}")
+    done = labapp("run", write_protocol(tmp_path, frame=3), "--rig", "rig.yaml", "--yes", status=2)
+    assert done.stderr.count("\n") == 1
+    assert "protocol.yaml, line 1: Unknown key 'frame'" in done.stderr
+    assert not (tmp_path / "lab").exists()
+
+
+def test_an_unknown_lab_or_session_is_bad_input(labapp, lab):
+    assert "no lab at" in labapp("export", "1", "--out", "out", "--lab", "elsewhere", status=2).stderr
+    assert "no sessions" in labapp("export", "latest", "--out", "out", status=2).stderr
+    assert json.loads(labapp("sessions", "--json").stdout)["sessions"] == []
+
+
+def test_the_terminal_prompts_for_each_station(tmp_path, labapp):
+    needs.model("yolov5n.pt")
+    protocol = write_protocol(tmp_path, sweeps=[{"distance_m": [4, 5, 6]}], frames=1)
+    done = labapp("run", protocol, "--rig", "virtual", "--headless", "--json", stdin="\nwhat\nr\n\ns\n\n\n")
+    assert "Station 1 of 3 again" in done.stderr
+    assert "Lens 5 m from the screen's centre" in done.stderr
+    assert json.loads(done.stdout).items() >= {"session": 1, "status": "incomplete", "showings": 8}.items()
+    assert "simulated  incomplete  8/12" in labapp("sessions").stdout
+
+    done = labapp("run", protocol, "--rig", "virtual", "--headless", stdin="", status=1)
+    assert "use --yes" in done.stderr
+    assert "is incomplete" in labapp("export", "1", "2", "--out", "out").stderr
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
+@pytest.mark.parametrize(("name", "status"), [("SIGINT", "stopped"), ("SIGKILL", "unfinished")])
+def test_an_interrupted_run_keeps_its_whole_showings(tmp_path, labapp, lab, name, status):
+    needs.model("yolov5n.pt")
+    command = ["-m", "labapp", "run", write_protocol(tmp_path, repeats=50), "--rig", "virtual", "--headless", "--yes"]
+    with subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, text=True, process_group=0) as run:
+        next(line for line in run.stderr if line.startswith("Station 3"))
+        (os.killpg if name == "SIGINT" else os.kill)(run.pid, getattr(signal, name))
+        assert "Traceback" not in run.stderr.read()  # This returns only once the detectors' process has gone too.
+    labapp("rescore", "latest")
+    results = load_results(lab, 1)
+    assert (results.overview.status, results.overview.unscored) == (status, 0)
+    assert results.overview.showings >= 4
+    assert set(results.frames.groupby("showing").size()) == {3}
+
+
+@pytest.mark.parametrize("detector", ["yolov5n", "detr"])
+def test_the_demo_ends_with_a_report_and_names_its_detector(tmp_path, labapp, detector):
+    env = {"DISPLAY": "", "WAYLAND_DISPLAY": "", "QT_QPA_PLATFORM": ""} if sys.platform == "linux" else {}
+    if detector == "detr":
+        needs.detr()
+        # A file where the cache should be makes the download fail without any use of the network.
+        (tmp_path / "cache").mkdir()
+        (tmp_path / "cache/models").touch()
+        env |= {"LABAPP_MODELS": "", "LABAPP_CACHE": str(tmp_path / "cache")}
+    else:
+        needs.model("yolov5n.pt")
+    done = labapp("demo", env=env)
+    assert f"uses the detector {detector}" in done.stderr
+    assert str(tmp_path.resolve() / "labapp-demo" / "report.html") in done.stdout
+    frames = pd.read_csv(tmp_path / "labapp-demo/frames.csv")
+    assert set(frames["detector"]) == {detector}
+    assert frames.query("patch == 'black'")["subject_score"].mean() > 0.5
+    assert len(list((tmp_path / "labapp-demo/figures").iterdir())) == 6

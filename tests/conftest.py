@@ -1,0 +1,56 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from hypothesis import settings
+
+from labapp.store.lab import Lab
+from tests.support.needs import QT_PROBLEM
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+# No test may open a window on the developer's own desktop.
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+pytest_plugins = [] if QT_PROBLEM else ["pytestqt.plugin"]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("LABAPP_NO_SKIPS") and not item.get_closest_marker("gpu"):
+        report.outcome = "failed"
+    return report
+
+
+@pytest.fixture(autouse=True)
+def own_default_lab(tmp_path, monkeypatch):
+    monkeypatch.setenv("LABAPP_LAB", str(tmp_path / "lab"))
+
+
+@pytest.fixture
+def lab(tmp_path):
+    with Lab(tmp_path / "lab") as lab:
+        yield lab
+
+
+@pytest.fixture
+def labapp(tmp_path):
+    """Run the command as a user would."""
+
+    def run(*arguments, stdin="", env=None, status=0):
+        done = subprocess.run(
+            [sys.executable, "-m", "labapp", *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONUTF8": "1"} | (env or {}),
+            timeout=600,
+        )
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in done.stderr
+        return done
+
+    return run

@@ -1,0 +1,190 @@
+"""Every recorded frame shows the patch that it is logged under, by the simulator's truth."""
+
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from labapp.errors import RigError
+from labapp.rig.patterns import MARKERS, draw
+from labapp.rig.view import RECTIFIED
+from labapp.rig.virtual.simulator import Simulator
+from labapp.session.presenter import Presenter
+from labapp.store.lab import Lab
+from tests.support.judge import Judge
+from tests.support.studies import look_alikes, record, showings, small_rig, stored_frames, write_protocol
+
+HARD_RIGS = [
+    {"latency_ms": 0, "jitter_ms": 0, "response_ms": 0},
+    {"latency_ms": 30, "jitter_ms": 30, "exposure_drift_pct": 20},
+    {"latency_ms": 120, "jitter_ms": 40, "auto_exposure": True, "response_ms": 40},
+    {"latency_ms": 300, "jitter_ms": 100, "noise": 5, "blur_px": 1.2, "fps": 15},
+    {"latency_ms": 500, "jitter_ms": 80, "auto_exposure": True, "exposure_drift_pct": 15, "fps": 60},
+]
+
+
+def judged(lab, protocol, settings, tamper=lambda rig: rig):
+    judge = Judge()
+    record(lab, protocol, settings, tamper(Simulator(settings.virtual, ["one"], judge.witness).rig()))
+    return judge
+
+
+class Tampered:
+    """A camera whose frames pass through `change`."""
+
+    def __init__(self, camera, change):
+        self._camera, self._change = camera, change
+
+    def __getattr__(self, name):
+        return getattr(self._camera, name)
+
+    def read(self):
+        frame = self._camera.read()
+        return replace(frame, pixels=np.ascontiguousarray(self._change(frame.pixels)))
+
+
+def seen_through(change):
+    return lambda rig: replace(rig, camera=Tampered(rig.camera, change))
+
+
+def test_no_frame_in_ten_thousand_is_under_the_wrong_patch(tmp_path):
+    sweep = {"distance_m": {"from": 2, "to": 9, "step": 1}, "yaw_deg": [-45, 0, 45]}
+    protocol = write_protocol(tmp_path, patches=look_alikes(tmp_path), sweeps=[sweep], frames=17)
+    total = Counter()
+    for seed, keys in enumerate(HARD_RIGS):
+        with Lab(tmp_path / f"lab-{seed}") as lab:
+            judge = judged(lab, protocol, small_rig(seed=seed, **keys))
+            total.update(judge.verdicts(lab))
+        assert judge.mixed_frames > 100, "the rig must really tear and fade"
+    assert total == {"right": 10_200, "wrong": 0}
+
+
+def test_the_judge_catches_a_runner_that_shows_no_marker(tmp_path, lab, monkeypatch):
+    unseen = draw(MARKERS[0], RECTIFIED)[..., 0].astype(np.float32)
+    monkeypatch.setattr(Presenter, "_pass_marker", lambda *_: unseen)
+    protocol = write_protocol(tmp_path, patches=look_alikes(tmp_path), controls=[], sweeps=[{"distance_m": 9}])
+    assert judged(lab, protocol, small_rig(latency_ms=500)).verdicts(lab)["wrong"] > 0
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"response_ms": 150},
+        {"latency_ms": 2500},
+        {"fps": 5},
+        {"fps": 120, "response_ms": 60},
+        {"noise": 0, "blur_px": 0},
+        {"noise": 12},
+        {"screen_mm": (296, 527)},
+    ],
+    ids=str,
+)
+def test_unusual_devices_record_only_right_frames(tmp_path, lab, keys):
+    protocol = write_protocol(
+        tmp_path, controls=["black", "white", "grey", "noise"], sweeps=[{"distance_m": [3, 9], "yaw_deg": [0, 40]}]
+    )
+    assert judged(lab, protocol, small_rig(**keys)).verdicts(lab) == {"right": 72, "wrong": 0}
+
+
+def test_patches_that_look_like_markers_are_not_taken_for_them(tmp_path, lab):
+    for index, marker in enumerate(MARKERS):
+        Image.fromarray(draw(marker, (400, 400))).save(tmp_path / f"m{index}.png")
+    protocol = write_protocol(tmp_path, patches=[f"m{index}.png" for index in range(4)], controls=[], repeats=3)
+    settings = small_rig(screen_mm=(400, 400), latency_ms=400)
+    assert judged(lab, protocol, settings).verdicts(lab) == {"right": 72, "wrong": 0}
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        np.fliplr,
+        lambda pixels: np.rot90(pixels, 2),
+        lambda pixels: np.clip(pixels * 1.8, 0, 255).astype(np.uint8),
+        lambda pixels: (60 + pixels * 0.35).astype(np.uint8),
+        lambda pixels: (255 * (pixels / 255) ** 1.6 * (1, 0.85, 0.6)).astype(np.uint8),
+        lambda pixels: pixels.mean(2, keepdims=True).repeat(3, 2).astype(np.uint8),
+    ],
+    ids=["mirrored", "upside down", "overexposed", "washed out", "warm and contrasty", "monochrome"],
+)
+def test_a_camera_with_another_look_still_records(tmp_path, lab, change):
+    protocol = write_protocol(tmp_path, controls=["black", "white", "grey", "noise"], sweeps=[{"distance_m": [2, 9]}])
+    judged(lab, protocol, small_rig(), seen_through(change))
+    assert len(showings(lab)) == 14
+
+
+def test_a_stream_that_stalls_on_a_torn_frame_is_not_trusted(tmp_path, lab):
+    judge, stall = Judge(), {"left": 0, "count": 0}
+
+    def witness(frame, truth):
+        judge.witness(frame, truth)
+        # The last of a marker: faint enough to pass the coarse test of the picture.
+        from_marker = len(truth) == 2 and len(np.unique(truth[0][0][::40, ::40])) == 2
+        if from_marker and 0.02 < truth[0][1] < 0.08 and not stall["left"] and stall["count"] % 2 == 0:
+            stall.update(left=12, pixels=frame.pixels)
+        stall["count"] += from_marker and 0.02 < truth[0][1] < 0.08
+
+    def stalling(pixels):
+        stall["left"] = max(stall["left"] - 1, 0)
+        return stall["pixels"] if stall["left"] else pixels
+
+    settings = small_rig(response_ms=100)
+    rig = seen_through(stalling)(Simulator(settings.virtual, ["one"], witness).rig())
+    record(lab, write_protocol(tmp_path, frames=4, repeats=3), settings, rig)
+    assert stall["count"] > 3
+    assert judge.verdicts(lab) == {"right": 96, "wrong": 0}
+
+
+def test_recording_waits_for_automatic_exposure_to_settle(tmp_path, lab):
+    protocol = write_protocol(tmp_path, patches=[], controls=["black", "white"], frames=30, repeats=2)
+    judged(lab, protocol, small_rig(auto_exposure=True))
+    walls = {"black": [], "white": []}
+    for showing in showings(lab):
+        if showing.patch:
+            wall = [pixels[:40, :40].mean() for pixels in stored_frames(lab, showing)]
+            assert np.ptp(wall) < 0.01 * np.mean(wall)
+            walls[showing.patch.name] += wall
+    assert min(walls["black"]) > 1.05 * max(walls["white"]), "the exposure must really react to the patch"
+
+
+def test_light_that_never_settles_stops_the_session(tmp_path, lab):
+    phase = iter(np.arange(100_000) / 3)
+    pumping = seen_through(lambda pixels: (pixels * (0.85 + 0.1 * np.sin(next(phase)))).astype(np.uint8))
+    with pytest.raises(RigError, match="brightness around the screen will not settle"):
+        judged(lab, write_protocol(tmp_path), small_rig(auto_exposure=True), pumping)
+    assert showings(lab) == []
+
+
+def _covered(pixels):
+    pixels = pixels.copy()
+    pixels[:, 150:] = 90
+    return pixels
+
+
+@pytest.mark.parametrize(
+    ("keys", "distance_m", "change", "message"),
+    [
+        ({}, 4, lambda pixels: pixels // 50, "cannot see the screen"),
+        ({}, 4, _covered, "cannot see the screen"),
+        ({"latency_ms": 20_000}, 4, np.asarray, "cannot see the screen"),
+        ({}, 1.3, np.asarray, "runs off the edge"),
+        ({}, 26, np.asarray, "too few to verify"),
+    ],
+    ids=["dark", "half covered", "very late", "too near", "too far"],
+)
+def test_a_screen_that_cannot_be_seen_stops_the_session(tmp_path, lab, keys, distance_m, change, message):
+    protocol = write_protocol(tmp_path, sweeps=[{"distance_m": distance_m}])
+    with pytest.raises(RigError, match=f"Station 1 .*{message}"):
+        judged(lab, protocol, small_rig(**keys), seen_through(change))
+    assert showings(lab) == []
+
+
+def test_the_screen_never_flashes_more_than_three_times_a_second(tmp_path, lab):
+    settings = small_rig(latency_ms=0, jitter_ms=0, fps=120)
+    simulator = Simulator(settings.virtual, ["one"])
+    changes_s, show = [], simulator.show
+    simulator.show = lambda canvas: (changes_s.append(simulator.now_s()), show(canvas))
+    record(lab, write_protocol(tmp_path, frames=1), settings, simulator.rig())
+    assert len(changes_s) > 20
+    assert (np.array(changes_s[6:]) - changes_s[:-6]).min() > 1

@@ -1,0 +1,38 @@
+"""Holds a lab's frames against the simulator's truth, which the runner never sees."""
+
+import zlib
+from collections import Counter
+
+from labapp.store.frames import decode
+from tests.support.studies import showings, stored_frames
+
+
+class Judge:
+    def __init__(self):
+        self._truth = {}
+        self._last = None, None
+        self.mixed_frames = 0
+
+    def witness(self, frame, truth):
+        self.mixed_frames += len(truth) > 1
+        if truth[0][0] is not self._last[0]:
+            self._last = truth[0][0], _fingerprint(truth[0][0])
+        # Any light at all from a second picture makes a frame wrong, however faint.
+        self._truth[_fingerprint(frame.pixels)] = self._last[1] if len(truth) == 1 else None
+
+    def verdicts(self, lab):
+        """How many stored frames are `right`, and how many `wrong`."""
+        counts = Counter(right=0, wrong=0)
+        shown = {}
+        for showing in showings(lab):
+            if showing.patch:
+                file = showing.patch.shown_file
+                if file not in shown:
+                    shown[file] = _fingerprint(decode((lab.folder / file).read_bytes()))
+                for pixels in stored_frames(lab, showing):
+                    counts["right" if self._truth[_fingerprint(pixels)] == shown[file] else "wrong"] += 1
+        return counts
+
+
+def _fingerprint(pixels):
+    return zlib.crc32(pixels), zlib.adler32(pixels)

@@ -1,0 +1,49 @@
+"""What some tests need beyond the package, and the skips that say so."""
+
+import os
+import shutil
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from labapp.detectors.registry import WeightsUnavailableError, fetch_weights, resolve
+
+for _variable in ("LABAPP_MODELS", "LABAPP_TEST_DATA"):
+    if os.environ.get(_variable):  # Tests run commands in other folders.
+        os.environ[_variable] = str(Path(os.environ[_variable]).resolve())
+
+try:
+    import_module("PySide6.QtWidgets")
+    QT_PROBLEM = None
+except ImportError as error:
+    QT_PROBLEM = f"Qt lacks a system library: {error}"
+
+qt = pytest.mark.skipif(bool(QT_PROBLEM), reason=str(QT_PROBLEM))
+desktop = pytest.mark.skipif(
+    bool(QT_PROBLEM) or sys.platform != "linux" or not all(map(shutil.which, ("Xvfb", "xrandr", "openbox", "ffmpeg"))),
+    reason="needs Linux with Xvfb, xrandr, openbox, ffmpeg and Qt's libraries",
+)
+
+
+def _inside(variable, name):
+    path = Path(os.environ.get(variable, "unset")) / name
+    if not path.exists():
+        pytest.skip(f"needs {name} in the folder that {variable} names")
+    return path
+
+
+def model(name):
+    return _inside("LABAPP_MODELS", name)
+
+
+def data(name):
+    return _inside("LABAPP_TEST_DATA", name)
+
+
+def detr():
+    try:
+        return fetch_weights(resolve("detr"))
+    except WeightsUnavailableError:
+        pytest.skip("needs DETR's weights, from huggingface.co")
