@@ -68,7 +68,7 @@ def _cautions(results: Results) -> list[str]:
         )
     if projected := [s for s in results.stations if not s.retaken and s.subject_box_source == "projected"]:
         cautions.append(
-            f"At {len(projected):,} of session {session.id}'s stations no detector saw the subject even without "
+            f"At {len(projected):,} of session {session.id}'s stations no detector saw the whole subject even without "
             "a patch, so a low score there is not the patch's doing."
         )
     return cautions

@@ -14,8 +14,10 @@ _PERSON, _SUBJECT, _SCREEN = QColor("#00D68F"), QColor("#FFFFFF"), QColor("#F0E4
 
 
 class Picture(QWidget):
-    def __init__(self, placeholder: str) -> None:
+    def __init__(self, placeholder: str, *, is_live: bool = False) -> None:
+        """A live picture runs ahead of its boxes, so it shows no score: that may be another patch's."""
         super().__init__()
+        self._is_live = is_live
         self._placeholder = placeholder
         self.setMinimumSize(240, 135)
         self.clear()
@@ -59,6 +61,8 @@ class Picture(QWidget):
                 box = fit.mapRect(_rectangle(person))
                 painter.setPen(QPen(_PERSON, 2))
                 painter.drawRect(box)
+                if self._is_live:
+                    continue
                 text = f" {person[4]:.2f} "
                 tag = QRectF(painter.fontMetrics().boundingRect(0, 0, 0, 0, 0, text))
                 tag.moveTopLeft(box.topRight())

@@ -23,6 +23,7 @@ class LivePlot(pg.PlotWidget):
             self.getAxis(side).enableAutoSIPrefix(False)
             self.setLabel(side, label)
         self.setYRange(0, 1)
+        self.setLimits(xMin=0, minXRange=10)
         self.setMouseEnabled(x=False, y=False)
         self.setMenuEnabled(False)
         self.hideButtons()
@@ -42,6 +43,7 @@ class LivePlot(pg.PlotWidget):
             self.series[name] = pg.ScatterPlotItem(pen=None, brush=look.colour, symbol=symbol, size=8)
             self.addItem(self.series[name])
             self._legend.addItem(self.series[name], html.escape(name))
+        self._legend.setMaximumHeight(24 * len(looks))
 
     def add(self, event: Scored) -> None:
         points = self._points[event.detector]

@@ -19,7 +19,7 @@ class RunView(QWidget):
         self.directions = Text(scale=1.4)
         self.status = Text(scale=1.4, bold=True)
         self.warning = Text()
-        self.camera, self.scored = Picture("The camera is off"), Picture("Nothing is scored yet")
+        self.camera, self.scored = Picture("The camera is off", is_live=True), Picture("Nothing is scored yet")
         self._camera_caption, self.scored_caption = Text("Camera"), Text("Last scored frame")
         self.plot = LivePlot()
         self.detector = QComboBox()
@@ -97,6 +97,8 @@ class RunView(QWidget):
                 self._is_stale = True
                 self.plot.add(event)
             case events.RecordingOver():
+                self._station = None
+                self.camera.clear()
                 self.announce("Recording is over", status="Scoring the rest. Stop leaves that for later.")
 
     def refresh(self) -> None:

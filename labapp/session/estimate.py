@@ -23,9 +23,10 @@ class Estimate:
     disk_bytes: int
 
     def __str__(self) -> str:
+        staging = f" and {_duration(self.staging_s)} of staging" if self.staging_s else ""
         return (
             f"{self.poses:,} poses, {self.stations:,} stations, {self.showings:,} showings, {self.frames:,} frames.\n"
-            f"About {_duration(self.recording_s)} of recording and {_duration(self.staging_s)} of staging; "
+            f"About {_duration(self.recording_s)} of recording{staging}; "
             f"up to {self.disk_bytes / 1e9:,.1f} GB of disk."
         )
 

@@ -78,7 +78,7 @@ class Scoring:
             projected: Box = tuple(row.projected_box)
             row.subject_box, row.subject_box_source = subject_box(people, projected, np.array(row.screen_corners))
         if row.subject_box_source == "projected":
-            text = f"Station {row.number}: no detector sees the subject even without a patch."
+            text = f"Station {row.number}: no detector sees the whole subject, even without a patch."
             self._tell(Notice(f"{text} Its box is projected from the screen.", is_warning=True))
 
     def _score(self, showing: ShowingRow, patch: str, detector: DetectorRow) -> None:

@@ -56,7 +56,7 @@ def test_other_architectures_load_as_ultralytics_saves_them(tmp_path, name, fuse
     torch.save({"model": model}, tmp_path / "mine.pt")
 
     boxes, person, _ = load_detector(resolve(str(tmp_path / "mine.pt")))(images)
-    expected = model(images)[0]
+    expected = model.fuse(verbose=False)(images)[0]  # As `predict` does; fusing rounds differently.
     expected = (expected[0] if isinstance(expected, tuple) else expected).detach()
     assert person.clamp(max=5).numpy() == pytest.approx(expected[:, 5].logit().clamp(max=5).numpy(), abs=0.02)
     assert (boxes[..., 2:] - boxes[..., :2]).numpy() == pytest.approx(expected[:, 2:4].mT.numpy(), abs=0.5)
