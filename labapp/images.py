@@ -17,13 +17,17 @@ MAX_PIXELS = 64_000_000
 MAX_BYTES = 256 * 2**20
 GAMMA = 2.2
 LINEAR_LIGHT = ((np.arange(256) / 255) ** GAMMA).astype(np.float32)
+SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm")
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # Our own limit is lower.
 
 
 def read_bytes(path: Path, limit: int) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1) if path.stat().st_size <= limit else None
+            size = path.stat().st_size
+            data = file.read(size or limit + 1) if size <= limit else None  # A pipe has no size.
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from error
     if data is None or len(data) > limit:
@@ -31,29 +35,28 @@ def read_bytes(path: Path, limit: int) -> bytes:
     return data
 
 
-def decode_rgba(data: bytes, path: Path, max_pixels: int = MAX_PIXELS) -> Array:
-    """The picture upright, in 8-bit RGBA. `path` names it in messages."""
+def decode(data: bytes, path: Path, max_pixels: int = MAX_PIXELS) -> Array:
+    """The picture upright, in 8-bit RGB, or RGBA if it has transparency. `path` names it in messages."""
     try:
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image: Image.Image = Image.open(BytesIO(data), formats=_FORMATS)
+        image: Image.Image = Image.open(BytesIO(data), formats=_FORMATS)
         if image.width * image.height > max_pixels:
             raise Image.DecompressionBombError
-        image = ImageOps.exif_transpose(image)
+        ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I"):  # Pillow would clip 16-bit grey at 255, not scale it.
             image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
-        return np.asarray(image.convert("RGBA"))
+        mode = "RGBA" if image.has_transparency_data else "RGB"
+        return np.asarray(image if image.mode == mode else image.convert(mode))
     except Image.DecompressionBombError as error:
         raise InputError(f"{path} is over the limit of {max_pixels:,} pixels. Shrink it.") from error
     except Exception as error:  # Each of Pillow's decoders has its own ways to fail.
         raise InputError(f"{path} is damaged, or is not an image ({', '.join(_FORMATS)}).") from error
 
 
-def over_black(rgba: Array) -> Array:
-    rgb, alpha = rgba[..., :3], rgba[..., 3:]
-    if alpha.min() == 255:
-        return np.ascontiguousarray(rgb)
-    return ((rgb.astype(np.uint16) * alpha + 127) // 255).astype(np.uint8)
+def over_black(pixels: Array) -> Array:
+    if pixels.shape[2] == 3:
+        return pixels
+    return ((pixels[..., :3].astype(np.uint16) * pixels[..., 3:] + 127) // 255).astype(np.uint8)
 
 
 def read_rgb(path: Path) -> Array:
-    return over_black(decode_rgba(read_bytes(path, MAX_BYTES), path))
+    return over_black(decode(read_bytes(path, MAX_BYTES), path))

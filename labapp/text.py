@@ -24,11 +24,17 @@ def file_names(names: Iterable[str]) -> dict[str, str]:
     return stems
 
 
+def as_cell(text: str) -> str:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    return f"'{text}" if text.startswith(_FORMULA) else text
+
+
 def write_csv(table: "pd.DataFrame", path: Path, *, append: bool = False) -> None:
-    """UTF-8. Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     quoted = {}
     for column in table.select_dtypes(exclude=["number", "bool"]):
-        risky = [text for text in table[column].dropna().unique() if str(text).startswith(_FORMULA)]
-        if risky:
-            quoted[str(column)] = table[column].replace({text: f"'{text}" for text in risky})
-    table.assign(**quoted).to_csv(path, index=False, mode="a" if append else "w", header=not append)
+        if risky := {
+            text: cell for text in table[column].dropna().unique() if (cell := as_cell(str(text))) != str(text)
+        }:
+            quoted[str(column)] = table[column].replace(risky)
+    table = table.assign(**quoted).rename(columns=as_cell)
+    table.to_csv(path, index=False, mode="a" if append else "w", header=not append)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
@@ -11,13 +10,11 @@ from labapp.analysis import report
 from labapp.analysis.metrics import Metric
 from labapp.analysis.sweeps import sweep_figures
 from labapp.analysis.tables import FRAME_COLUMNS, load_results, showing_means, summary
-from labapp.errors import InputError, LabError
+from labapp.files import results_folder
 from labapp.store.frames import read_pngs
 from labapp.store.lab import Lab
 from labapp.store.queries import find_session
 from labapp.text import write_csv
-
-_MANIFEST = ".labapp-export"
 
 
 @dataclass(frozen=True)
@@ -38,17 +35,8 @@ def export(
     with lab.reading() as db:
         ids = list(dict.fromkeys(find_session(db, key).id for key in sessions))
     out = Path(out).expanduser().resolve()
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. An export needs a folder.")
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".exporting-", dir=out) as draft:
-            cautions = _write(lab, ids, Path(draft), Metric(metric), frames)
-            _publish(Path(draft), out)
-    except OSError as error:
-        raise LabError(
-            f"Cannot write the export to {error.filename2 or error.filename or out}: {error.strerror}."
-        ) from error
+    with results_folder(out) as draft:
+        cautions = _write(lab, ids, draft, Metric(metric), frames)
     return Export(out / "report.html", cautions)
 
 
@@ -81,20 +69,3 @@ def _copy_frames(lab: Lab, frames: pd.DataFrame, folder: Path) -> pd.Series:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(png)
     return names
-
-
-def _publish(draft: Path, out: Path) -> None:
-    """A figure left over from another session would pass for one of these, so the last export's files go."""
-    manifest = out / _MANIFEST
-    earlier = set(manifest.read_text().splitlines()) if manifest.exists() else set()
-    names = {path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()}
-    if foreign := sorted(name for name in names - earlier if (out / name).exists()):
-        raise InputError(f"{out / foreign[0]} exists, and no export wrote it. Move it, or choose another folder.")
-    manifest.write_text("\n".join(sorted(names | earlier)))
-    for name in names:
-        (out / name).parent.mkdir(parents=True, exist_ok=True)
-        (draft / name).replace(out / name)
-    for name in earlier - names:
-        if (out / name).resolve().is_relative_to(out):
-            (out / name).unlink(missing_ok=True)
-    manifest.write_text("\n".join(sorted(names)))

@@ -5,12 +5,16 @@ import sys
 
 import typer
 
-from labapp.cli import results, running
+from labapp.cli import digital, results, running
 from labapp.cli.options import LabFolder
 from labapp.errors import InputError, LabError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (running.demo, running.check, running.run, results.sessions, results.export, results.rescore):
+_COMMANDS = (
+    *(running.demo, running.check, running.run, results.sessions, results.export, results.rescore),
+    *(digital.detectors, digital.score, digital.evaluate),
+)
+for command in _COMMANDS:
     app.command()(command)
 
 

@@ -1,12 +1,12 @@
 """The options that several commands share, and how a command answers."""
 
-import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic_core import to_json
 
 LabFolder = Annotated[
     Path | None,
@@ -15,12 +15,26 @@ LabFolder = Annotated[
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object on standard output.")]
 Headless = Annotated[bool, typer.Option("--headless", help="Use the terminal, not the operator window.")]
 ProtocolFile = Annotated[str, typer.Argument(metavar="PROTOCOL", help="A protocol file, or a ready protocol's name.")]
+Detectors = Annotated[
+    list[str],
+    typer.Option("--detector", metavar="D", help="A name from `labapp detectors`, or a weights file; may be repeated."),
+]
+Device = Annotated[
+    str | None,
+    typer.Option(
+        "--device", metavar="DEVICE", help="cpu, cuda, cuda:N or mps. Default: LABAPP_DEVICE, or a GPU if there is one."
+    ),
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a setting of the recipe; may be repeated."),
+]
 RIG_HELP = "A rig file, or the word `virtual`."
 SESSION_HELP = "An id from `labapp sessions`, or `latest`."
 
 
 def answer(as_json: bool, data: dict[str, Any], text: str) -> None:
-    typer.echo(json.dumps(data, default=_plain) if as_json else text)
+    typer.echo(to_json(data, inf_nan_mode="null", ensure_ascii=True).decode() if as_json else text)
 
 
 def columns(rows: Sequence[Sequence[str]]) -> str:
@@ -31,7 +45,3 @@ def columns(rows: Sequence[Sequence[str]]) -> str:
 
 def note(text: str) -> None:
     print(text, file=sys.stderr)
-
-
-def _plain(value: Any) -> str:
-    return f"{value.isoformat()}Z" if hasattr(value, "isoformat") else str(value)

@@ -66,7 +66,8 @@ def demo(
 ) -> None:
     """Run a short session on the virtual rig, then write its report."""
     from labapp.analysis.export import export
-    from labapp.detectors.registry import WeightsUnavailableError, fetch_weights, resolve
+    from labapp.detectors.registry import resolve
+    from labapp.detectors.weights import WeightsUnavailableError, fetch_weights
     from labapp.protocol.rig_file import RigSettings, VirtualSettings
     from labapp.session.study import read_study, ready_protocols
     from labapp.store.lab import Lab

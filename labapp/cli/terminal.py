@@ -5,9 +5,7 @@ import sys
 import threading
 from typing import Self
 
-from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
-
+from labapp.cli.progress import progress_bars
 from labapp.protocol.model import Protocol
 from labapp.session import events
 from labapp.session.operator import Command, Operator
@@ -15,17 +13,6 @@ from labapp.session.operator import Command, Operator
 _KEYS = {"": Command.GO, "p": Command.PAUSE, "r": Command.RETAKE, "s": Command.SKIP, "q": Command.STOP}
 _WORDS = _KEYS | {command.name.lower(): command for command in Command} | {"y": Command.GO, "quit": Command.STOP}
 _HELP = "Enter: go. Or a letter, then Enter: p pause, r retake, s skip, q stop."
-
-
-def progress_bars() -> Progress:
-    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-    columns = (
-        TextColumn("{task.description}", markup=False),
-        BarColumn(),
-        MofNCompleteColumn(),
-        TimeElapsedColumn(),
-    )
-    return Progress(*columns, console=console, disable=not console.is_terminal, redirect_stdout=False)
 
 
 class ScoringProgress:

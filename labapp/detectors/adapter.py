@@ -1,16 +1,15 @@
 """The interface that each family of detectors implements."""
 
-from collections.abc import Mapping, Sequence
 from importlib import import_module
-from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
 
 from labapp.detectors.preprocessing import Preprocessing
-from labapp.detectors.registry import DetectorSpec, fetch_weights
-from labapp.errors import InputError
+from labapp.detectors.registry import DetectorSpec
+from labapp.detectors.runtime import Traits
+from labapp.detectors.weights import fetch_weights
 
 
 class Candidates(NamedTuple):
@@ -35,28 +34,26 @@ class Detector(nn.Module):
     def forward(self, images: Tensor) -> Candidates:
         raise NotImplementedError
 
+    @property
+    def traits(self) -> Traits:
+        return Traits(self.preprocessing, self.has_objectness, self.nms_iou)
+
+    def on(self, device: str) -> Self:
+        return self.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
 
 def load_detector(spec: DetectorSpec) -> Detector:
     """Frozen, in evaluation mode, on the CPU."""
     module, function = spec.adapter.split(":")
-    detector: Detector = getattr(import_module(module), function)(fetch_weights(spec))
+    options = {"head": spec.head} if spec.head else {}
+    detector: Detector = getattr(import_module(module), function)(fetch_weights(spec), **options)
     return detector.eval().requires_grad_(False)
 
 
-def best_device() -> torch.device:
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
-
-
-def person_class(names: Mapping[int, str] | Sequence[str], weights: Path) -> int:
-    by_index = names if isinstance(names, Mapping) else dict(enumerate(names))
-    if [str(name) for name in by_index.values()] == [str(index) for index in range(80)]:
-        return 0  # COCO's 80 classes, saved without their names, as YOLOv10's authors did.
-    for wanted in ("person", "pedestrian", "people", "human"):
-        for index, name in by_index.items():
-            if str(name).strip().lower() == wanted:
-                return int(index)
-    listed = ", ".join(str(name) for name in list(by_index.values())[:8])
-    raise InputError(f"{weights} has no class named 'person'. Its classes begin: {listed}.")
+def cells(feature: Tensor) -> Tensor:
+    """[rows × columns, 2]: the column and row of each cell of a feature map."""
+    rows, columns = (torch.arange(n, dtype=torch.float32, device=feature.device) for n in feature.shape[2:])
+    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1).flatten(0, 1)
 
 
 def softmax_logit(logits: Tensor, index: int) -> Tensor:

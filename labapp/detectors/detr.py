@@ -8,7 +8,8 @@ from torch import Tensor
 from transformers import DetrForObjectDetection
 from transformers.utils import logging
 
-from labapp.detectors.adapter import Candidates, Detector, corners, person_class, softmax_logit
+from labapp.classes import person_class
+from labapp.detectors.adapter import Candidates, Detector, corners, softmax_logit
 from labapp.detectors.preprocessing import Preprocessing
 from labapp.errors import InputError
 
@@ -36,9 +37,9 @@ class Detr(Detector):
     def forward(self, images: Tensor) -> Candidates:
         output = self.network(pixel_values=(images - self.mean) / self.std)
         height, width = images.shape[2:]
-        boxes = corners(*output.pred_boxes.float().split(2, -1))
+        left, top, right, bottom = corners(*output.pred_boxes.float().split(2, -1)).unbind(-1)
         person = softmax_logit(output.logits.float(), self.person)
-        return Candidates(boxes * boxes.new_tensor([width, height, width, height]), person, person)
+        return Candidates(torch.stack([left * width, top * height, right * width, bottom * height], -1), person, person)
 
 
 def load(folder: Path) -> Detector:

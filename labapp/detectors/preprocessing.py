@@ -14,6 +14,15 @@ class Prepared:
     pixels: Array
     scale: tuple[float, float]
     offset: tuple[int, int]
+    source_size: tuple[int, int]
+
+    @property
+    def extent(self) -> Array:
+        """The picture's box inside its padding."""
+        return self.from_source(np.array([0, 0, *self.source_size]))
+
+    def from_source(self, boxes: Array) -> Array:
+        return boxes * np.array(self.scale * 2) + np.array(self.offset * 2)
 
     def to_source(self, boxes: Array) -> Array:
         """Boxes [..., 4] in the input's pixels, moved to the source picture's."""
@@ -29,19 +38,21 @@ class Preprocessing:
     """Round it down, not to the nearest pixel. One pixel moves DETR's scores by several hundredths."""
     interpolation: Literal["linear", "antialiased"] = "linear"
     pad_to_multiple: int = 1
+    pad_to_square: bool = False
     pad_level: int = 114
 
-    def __call__(self, image: Array) -> Prepared:
+    def __call__(self, image: Array, *, resize: bool = True) -> Prepared:
         height, width = image.shape[:2]
-        size = self._size(width, height)
+        size = self._size(width, height) if resize else (width, height)
         if size != (width, height):
             image = _antialiased(image, size) if self.interpolation == "antialiased" else cv2.resize(image, size)
-        pad_x, pad_y = (-side % self.pad_to_multiple for side in size)
+        wanted = [max(size)] * 2 if self.pad_to_square else size
+        pad_x, pad_y = (full + -full % self.pad_to_multiple - side for full, side in zip(wanted, size, strict=True))
         left, top = pad_x // 2, pad_y // 2
         padded = cv2.copyMakeBorder(
             image, top, pad_y - top, left, pad_x - left, cv2.BORDER_CONSTANT, value=(self.pad_level,) * 3
         )
-        return Prepared(padded, (size[0] / width, size[1] / height), (left, top))
+        return Prepared(padded, (size[0] / width, size[1] / height), (left, top), (width, height))
 
     def _size(self, width: int, height: int) -> tuple[int, int]:
         short, long = sorted((width, height))

@@ -1,48 +1,78 @@
-"""Run a detector on pictures."""
+"""Run a detector on pictures, by the fastest way that this computer has."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-import torch
 
 from labapp.boxes import clipped
-from labapp.detectors.adapter import best_device, load_detector
-from labapp.detectors.registry import DetectorSpec, fetch_weights, weights_sha256
+from labapp.detectors.preprocessing import Prepared
+from labapp.detectors.registry import DetectorSpec, resolve
+from labapp.detectors.runtime import Runtime, choose_device
 from labapp.detectors.scores import Detections
+from labapp.detectors.weights import fetch_weights, weights_sha256
 from labapp.errors import LabError
 from labapp.images import Array
 
 
 class Scorer:
-    def __init__(self, spec: DetectorSpec) -> None:
+    """Pictures are uint8 RGB. Results come lazily and in order; finish one call before making the next."""
+
+    def __init__(self, detector: DetectorSpec | str, device: str | None = None) -> None:
+        self._spec = spec = resolve(detector) if isinstance(detector, str) else detector
+        device = choose_device(device)
+        weights = fetch_weights(spec)
+        self._sha256 = weights_sha256(spec, weights)
+        self.runtime: Runtime
+        if device == "cpu":
+            from labapp.detectors.model_cache import cpu_runtime
+
+            self.runtime = cpu_runtime(spec, weights, self._sha256)
+        else:
+            from labapp.detectors.adapter import load_detector
+            from labapp.detectors.torch_runtime import TorchRuntime
+
+            self.runtime = TorchRuntime(load_detector(spec), device)
         self.name = spec.name
-        self._source = spec.source
-        self._sha256 = weights_sha256(spec, fetch_weights(spec))
-        self._device = best_device()
-        self._detector = load_detector(spec).to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.score_kind = "objectness" if self.runtime.traits.has_objectness else "confidence"
 
     def provenance(self) -> dict[str, Any]:
+        traits = self.runtime.traits
         return {
             "name": self.name,
-            "source": self._source,
+            "source": self._spec.source,
             "weights_sha256": self._sha256,
-            "score_kind": "objectness" if self._detector.has_objectness else "confidence",
-            "preprocessing": {**asdict(self._detector.preprocessing), "nms_iou": self._detector.nms_iou},
-            "runtime": f"torch {torch.__version__}, {self._device.type}, float32",
+            "score_kind": self.score_kind,
+            "preprocessing": {**asdict(traits.preprocessing), "nms_iou": traits.nms_iou},
+            "runtime": self.runtime.description,
         }
 
-    def detect(self, images: Iterable[Array]) -> Iterator[Detections]:
-        """One result for each RGB picture, in order."""
-        for image in images:
-            prepared = self._detector.preprocessing(image)
-            # TF32, the default for convolutions on recent GPUs, keeps only three decimal digits.
-            with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-                batch = torch.from_numpy(prepared.pixels).to(self._device)[None].permute(0, 3, 1, 2) / 255
-                boxes, person, objectness = self._detector(batch)
-                arrays = [part[0].cpu().numpy() for part in (boxes, person.sigmoid(), objectness.sigmoid())]
-            if not all(np.isfinite(array).all() for array in arrays):
+    def detect(self, images: Iterable[Array], *, resize: bool = True) -> Iterator[Detections]:
+        """Every candidate of each picture. Without `resize`, the network sees the pictures' own pixels."""
+        traits = self.runtime.traits
+        waiting: deque[Prepared] = deque()
+
+        def inputs() -> Iterator[Array]:
+            for image in images:
+                waiting.append(traits.preprocessing(image, resize=resize))
+                yield waiting[-1].pixels
+
+        for confidence, objectness, boxes in self._run(inputs(), with_boxes=True):
+            prepared = waiting.popleft()
+            yield Detections(
+                clipped(prepared.to_source(boxes), *prepared.source_size), confidence, objectness, traits.nms_iou
+            )
+
+    def maxima(self, images: Iterable[Array]) -> Iterator[tuple[float, float]]:
+        """Each picture's `max_objectness` and `max_score`. No boxes are computed."""
+        inputs = (self.runtime.traits.preprocessing(image).pixels for image in images)
+        for confidence, objectness in self._run(inputs, with_boxes=False):
+            yield float(objectness.max(initial=0)), float(confidence.max(initial=0))
+
+    def _run(self, inputs: Iterable[Array], with_boxes: bool) -> Iterator[list[Array]]:
+        for outputs in self.runtime.run(inputs, with_boxes=with_boxes):
+            if any(np.isnan(output).any() for output in outputs):
                 raise LabError(f"{self.name} gave a score that is not a number. Its weights may be damaged.")
-            in_picture = clipped(prepared.to_source(arrays[0]), image.shape[1], image.shape[0])
-            yield Detections(in_picture, arrays[1], arrays[2], self._detector.nms_iou)
+            yield outputs

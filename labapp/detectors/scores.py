@@ -1,6 +1,7 @@
 """From a frame's candidates to the numbers that are logged."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -37,9 +38,9 @@ class Detections:
         kept = np.flatnonzero(self.confidence >= floor)
         kept = kept[np.argsort(-self.confidence[kept], kind="stable")]
         if self.nms_iou is not None and len(kept):
-            rectangles: Array = self.boxes[kept].astype(np.float64)
+            rectangles: Any = self.boxes[kept].astype(np.float64)
             rectangles[:, 2:] -= rectangles[:, :2]
-            kept = kept[list(cv2.dnn.NMSBoxes(rectangles.tolist(), self.confidence[kept].tolist(), 0, self.nms_iou))]
+            kept = kept[list(cv2.dnn.NMSBoxes(rectangles, self.confidence[kept].tolist(), 0, self.nms_iou))]
         return np.column_stack([self.boxes[kept[:limit]], self.confidence[kept[:limit]]])
 
     def scores(self, subject: Box | None) -> Scores:

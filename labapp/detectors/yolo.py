@@ -1,12 +1,14 @@
 """Original YOLOv5, with its objectness, and the current Ultralytics models, which have none."""
 
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from labapp.detectors.adapter import Candidates, Detector, corners, person_class, product_logit
+from labapp.classes import person_class
+from labapp.detectors.adapter import Candidates, Detector, cells, corners, product_logit
 from labapp.detectors.checkpoint import Checkpoint, read_checkpoint
 from labapp.detectors.preprocessing import Preprocessing
 from labapp.detectors.quiet_ultralytics import tasks
@@ -61,7 +63,7 @@ class YoloV5(_Yolo):
         for level, feature in enumerate(self.features(images)):
             raw = self.outputs[level](feature).float().flatten(2).unflatten(1, (-1, 6)).transpose(2, 3)
             shift, growth = (raw[..., :4].sigmoid() * 2).split(2, -1)
-            centre = (shift - 0.5 + _cells(feature)) * self.strides[level]
+            centre = (shift - 0.5 + cells(feature)) * self.strides[level]
             boxes.append(corners(centre, growth**2 * self.anchors[level, :, None]).flatten(1, 2))
             logits.append(raw[..., 4:].flatten(1, 2))
         objectness, person = torch.cat(logits, 1).unbind(-1)
@@ -69,36 +71,34 @@ class YoloV5(_Yolo):
 
 
 class Ultralytics(_Yolo):
-    def __init__(self, checkpoint: Checkpoint, person: int) -> None:
+    def __init__(self, checkpoint: Checkpoint, person: int, prefixes: list[str]) -> None:
+        """`prefixes` names the heads to use: "" is the one-to-many head, and "one2one_" the one-to-one."""
         super().__init__(checkpoint)
-        head: Any = checkpoint.head
-        one_to_one = head.cv2 is None
-        self.nms_iou = None if one_to_one else 0.7
-        self.box_branches = head.one2one_cv2 if one_to_one else head.cv2
-        self.class_branches = head.one2one_cv3 if one_to_one else head.cv3
+        self.nms_iou = 0.7 if "" in prefixes else None
+        self.box_branches, self.class_branches = (
+            nn.ModuleList(branch for prefix in prefixes for branch in getattr(checkpoint.head, prefix + name))
+            for name in ("cv2", "cv3")
+        )
+        branch: Any
         for branch in self.class_branches:
             branch[-1] = _only_rows(branch[-1], [person])
+        for branch in self.box_branches:
+            self.bin_count: int = branch[-1].out_channels // 4
         self.fuse()
 
     def forward(self, images: Tensor) -> Candidates:
         boxes, logits = [], []
-        for level, feature in enumerate(self.features(images)):
+        levels = cycle(zip(self.features(images), self.strides, strict=True))
+        for box_branch, class_branch, (feature, stride) in zip(self.box_branches, self.class_branches, levels):  # noqa: B905
             # Each side's distance from the cell is the mean of a distribution over bins.
-            bins = self.box_branches[level](feature).float().permute(0, 2, 3, 1).flatten(1, 2).unflatten(2, (4, -1))
-            count = self.box_branches[level][-1].out_channels // 4
-            steps = torch.arange(count, dtype=bins.dtype, device=bins.device)
-            sides = (bins.softmax(-1) * steps).sum(-1) if count > 1 else bins[..., 0]
-            centre = _cells(feature) + 0.5
-            boxes.append(torch.cat([centre - sides[..., :2], centre + sides[..., 2:]], -1) * self.strides[level])
-            logits.append(self.class_branches[level](feature).float().flatten(1))
+            bins = box_branch(feature).float().permute(0, 2, 3, 1).flatten(1, 2).unflatten(2, (4, self.bin_count))
+            steps = torch.arange(self.bin_count, dtype=bins.dtype, device=bins.device)
+            sides = (bins.softmax(-1) * steps).sum(-1) if self.bin_count > 1 else bins[..., 0]
+            centre = cells(feature) + 0.5
+            boxes.append(torch.cat([centre - sides[..., :2], centre + sides[..., 2:]], -1) * stride)
+            logits.append(class_branch(feature).float().flatten(1))
         person = torch.cat(logits, 1)
         return Candidates(torch.cat(boxes, 1), person, person)
-
-
-def _cells(feature: Tensor) -> Tensor:
-    """[rows × columns, 2]: the column and row of each cell."""
-    rows, columns = (torch.arange(n, dtype=torch.float32, device=feature.device) for n in feature.shape[2:])
-    return torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1).flatten(0, 1)
 
 
 def _only_rows(conv: nn.Conv2d, rows: list[int]) -> nn.Conv2d:
@@ -109,16 +109,17 @@ def _only_rows(conv: nn.Conv2d, rows: list[int]) -> nn.Conv2d:
     return conv
 
 
-def load_either(weights: Path) -> Detector:
+def load_either(weights: Path, head: str | None = None) -> Detector:
     checkpoint = read_checkpoint(weights)
-    family: type[YoloV5 | Ultralytics]
-    if checkpoint.head_class in _YOLOV5_HEADS:
-        family = YoloV5
-    elif checkpoint.head_class.rpartition(".")[2] in _ULTRALYTICS_HEADS:
-        family = Ultralytics
-    else:
+    is_yolov5 = checkpoint.head_class in _YOLOV5_HEADS
+    if not is_yolov5 and checkpoint.head_class.rpartition(".")[2] not in _ULTRALYTICS_HEADS:
         raise InputError(f"{weights} is not a detector that labapp can read: its head is {checkpoint.head_class}.")
-    return family(checkpoint, person_class(checkpoint.names, weights))
+    person = person_class(checkpoint.names, weights)
+    present = [prefix for prefix in ("", "one2one_") if getattr(checkpoint.head, f"{prefix}cv2", None)]
+    wanted = {None: present[:1], "one2one": ["one2one_"], "both": ["", "one2one_"]}[head]
+    if not set(wanted) <= set(present):
+        raise InputError(f"{weights} has only one head, so `:{head}` means nothing.")
+    return YoloV5(checkpoint, person) if is_yolov5 else Ultralytics(checkpoint, person, wanted)
 
 
 def load_yolov5(weights: Path) -> Detector:
@@ -127,7 +128,7 @@ def load_yolov5(weights: Path) -> Detector:
     return detector
 
 
-def load_ultralytics(weights: Path) -> Detector:
-    if not isinstance(detector := load_either(weights), Ultralytics):
+def load_ultralytics(weights: Path, head: str | None = None) -> Detector:
+    if not isinstance(detector := load_either(weights, head), Ultralytics):
         raise InputError(f"{weights} holds an original YOLOv5, not the model that its name promises.")
     return detector

@@ -2,26 +2,13 @@
 
 import math
 import textwrap
-import warnings
 from collections.abc import Mapping
-from io import BytesIO
-from typing import Any
 
 import pandas as pd
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from labapp.figures.palette import Look
-
-_STYLE: dict[Any, Any] = {
-    "text.parse_math": False,  # A name such as $x$ is text.
-    "text.usetex": False,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "grid.alpha": 0.25,
-    "font.size": 9,
-}
+from labapp.figures.style import house_style, png_of
 
 
 def curves_png(
@@ -31,13 +18,14 @@ def curves_png(
     title: str,
     x_label: str,
     y_label: str,
+    x_max: float | None = None,
     y_max: float = 1,
     markers: bool = True,
 ) -> bytes:
     """Each series has its x values as its index. A missing value leaves a gap in the line."""
     columns = min(len(panels), max(3, math.ceil(math.sqrt(len(panels)))))
     rows = math.ceil(len(panels) / columns)
-    with rc_context(_STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
+    with house_style():
         figure = Figure(figsize=(max(3.3 * columns, 5.6), 2.7 * rows + 1.1), layout="constrained")
         lines = {}
         for index, (heading, curves) in enumerate(panels.items()):
@@ -56,6 +44,8 @@ def curves_png(
                 if markers and len(curve) <= 10:
                     axes.set_xticks(curve.index, [f"{x:g}" for x in curve.index])
             axes.set_ylim(0, y_max)
+            if x_max:
+                axes.set_xlim(0, x_max)
             axes.set_ylabel(y_label if index % columns == 0 else "")
         names = [name for name in looks if name in lines]
         labels = [f"{name} (control)" if looks[name].is_control else name for name in names]
@@ -63,6 +53,4 @@ def curves_png(
         figure.set_figheight(figure.get_figheight() + 0.2 * (len(labels) // across))
         figure.legend([lines[name] for name in names], labels, loc="outside lower center", ncols=across, frameon=False)
         figure.suptitle(textwrap.fill(title, int(11 * figure.get_figwidth())))
-        png = BytesIO()
-        figure.savefig(png, format="png", dpi=150, pil_kwargs={"compress_level": 3})
-    return png.getvalue()
+        return png_of(figure)

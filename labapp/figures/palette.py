@@ -12,6 +12,7 @@ _CONTROLS = {
     "noise": ("#8C8C8C", "+"),
     "grey": ("#8C7B62", "1"),
     "white": ("#ADADAD", "2"),
+    "clean": ("#000000", "."),
 }
 
 

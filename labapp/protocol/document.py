@@ -44,12 +44,19 @@ class Document:
         try:
             return model.model_validate(self.data, context={"folder": self.path.resolve().parent})
         except ValidationError as error:
-            first = error.errors()[0]
-            raise self.error((*first["loc"], *first.get("ctx", {}).get("at", ())), _cause(first)) from error
+            raise self.error(*first_fault(error)) from error
+
+
+def first_fault(error: ValidationError) -> tuple[Location, str]:
+    first = error.errors()[0]
+    return (*first["loc"], *first.get("ctx", {}).get("at", ())), _cause(first)
 
 
 def read_document(path: Path) -> Document:
-    source = read_bytes(path, MAX_BYTES)
+    return parse_document(read_bytes(path, MAX_BYTES), path)
+
+
+def parse_document(source: bytes, path: Path) -> Document:
     yaml = YAML(typ="safe", pure=True)
     yaml.max_depth = MAX_DEPTH
     try:
@@ -58,6 +65,9 @@ def read_document(path: Path) -> Document:
         line = source[: error.position].count(b"\n") + 1
         raise _error(path, line, "This is not UTF-8 text. Save the file as UTF-8.") from error
     except MarkedYAMLError as error:
+        if (space := source.find("\N{NO-BREAK SPACE}".encode())) >= 0:
+            cause = "There is a no-break space here, as text copied from a page can have. Use a plain space."
+            raise _error(path, source[:space].count(b"\n") + 1, cause) from error
         raise _syntax_error(path, error) from error
     except (YAMLError, AssertionError) as error:  # ruamel asserts on an unknown %YAML version.
         raise _error(path, 1, f"This is not valid YAML: {error}.") from error

@@ -1,5 +1,7 @@
 """The patches of a protocol, read once so that a later edit to a file changes nothing."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -7,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from labapp.images import MAX_BYTES, Array, decode_rgba, over_black, read_bytes
+from labapp.images import MAX_BYTES, Array, decode, over_black, read_bytes
 from labapp.protocol.model import Control, PatchEntry
 
 MAX_PATCH_PIXELS = 4096 * 4096
@@ -24,7 +26,7 @@ class Patch:
     path: Path
 
     def pixels(self) -> Array:
-        return over_black(decode_rgba(self.source, self.path, MAX_PATCH_PIXELS))
+        return over_black(decode(self.source, self.path, MAX_PATCH_PIXELS))
 
 
 def read_patch(entry: PatchEntry) -> Patch:
@@ -42,3 +44,14 @@ def control(name: Control, seed: int) -> Patch:
     file = BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=1)
     return Patch(name, True, file.getvalue(), Path(f"{name}.png"))
+
+
+def read_patches(files: Sequence[str | Path], controls: Sequence[Control], seed: int) -> dict[str, Patch]:
+    """The controls, then the files. A file is named after its stem, or after its path where that is taken."""
+    patches: dict[str, Patch] = {name: control(name, seed) for name in controls}
+    paths = list(dict.fromkeys(map(Path, files)))
+    stems = Counter([*patches, "clean", *(path.stem for path in paths)])
+    for path in paths:
+        name = path.stem if stems[path.stem] == 1 else path.as_posix()
+        patches[name] = read_patch(PatchEntry.model_construct(file=path, name=name))
+    return patches

@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import TypeVar
 
-from labapp.detectors.registry import resolve
+from labapp.detectors.registry import resolve_all
 from labapp.errors import InputError, LabError
 from labapp.protocol.rig_file import RigSettings
 from labapp.rig.opening import open_rig
@@ -72,9 +72,9 @@ def rescore(
     """Score a stored session with further detectors, or with none given, finish scoring it with its own."""
     with lab.reading() as db:
         session = find_session(db, session_key)
-    specs = [resolve(source) for source in detectors or [row.source for row in session.detectors]]
+    specs = resolve_all(detectors or [row.source for row in session.detectors])
     with Scoring(lab, tell) as scoring:
-        loaded = [scoring.load(spec) for spec in {spec.name: spec for spec in specs}.values()]
+        loaded = [scoring.load(spec) for spec in specs]
         rows = []
         with lab.writing() as db:
             known = {row.name: row for row in db.get_one(SessionRow, session.id).detectors}

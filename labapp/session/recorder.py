@@ -11,12 +11,12 @@ from zipfile import ZipFile
 from sqlalchemy import func, select, update
 
 from labapp.errors import LabError
+from labapp.files import durable
 from labapp.protocol.plan import Station
 from labapp.rig.devices import Frame
 from labapp.rig.view import ScreenView
 from labapp.session.events import Event, Recorded, Retaken
 from labapp.session.presenter import Proof
-from labapp.store.files import durable
 from labapp.store.frames import encode, member
 from labapp.store.lab import Lab
 from labapp.store.schema import FrameRow, PatchRow, ShowingRow, StationRow

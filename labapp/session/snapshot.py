@@ -19,9 +19,11 @@ _LIBRARIES = (
     "labapp",
     "numpy",
     "opencv-python-headless",
+    "openvino",
     "pillow",
     "PySide6-Essentials",
     "torch",
+    "torchvision",
     "transformers",
     "ultralytics-opencv-headless",
 )

@@ -12,8 +12,8 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
 from labapp.errors import InputError, LabError
+from labapp.files import durable
 from labapp.folders import MIGRATIONS, default_lab
-from labapp.store.files import durable
 from labapp.store.schema import FORMAT_VERSION
 
 DATABASE = "lab.sqlite"

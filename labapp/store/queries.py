@@ -1,7 +1,7 @@
 """Reading sessions and their results."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from sqlalchemy import ColumnElement, Select, String, func, select, type_coerce
@@ -57,7 +57,7 @@ def overview(db: Session, session: SessionRow) -> Overview:
     return Overview(
         session.id,
         session.name,
-        session.started_at,
+        session.started_at.replace(tzinfo=UTC),
         session.status,
         session.simulated,
         [detector.name for detector in session.detectors],

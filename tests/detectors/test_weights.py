@@ -14,8 +14,9 @@ import torch
 
 from labapp.detectors.adapter import load_detector
 from labapp.detectors.quiet_ultralytics import tasks
-from labapp.detectors.registry import WeightsUnavailableError, fetch_weights, resolve
+from labapp.detectors.registry import resolve
 from labapp.detectors.scorer import Scorer
+from labapp.detectors.weights import WeightsUnavailableError, fetch_weights
 from labapp.errors import InputError
 from tests.support import needs
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from labapp.detectors.registry import WeightsUnavailableError, fetch_weights, resolve
+from labapp.detectors.registry import resolve
+from labapp.detectors.weights import WeightsUnavailableError, fetch_weights
 
 for _variable in ("LABAPP_MODELS", "LABAPP_TEST_DATA"):
     if os.environ.get(_variable):  # Tests run commands in other folders.

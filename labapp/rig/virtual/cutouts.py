@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from labapp.errors import InputError, LabError
-from labapp.images import MAX_BYTES, Array, decode_rgba, read_bytes, read_rgb
+from labapp.images import MAX_BYTES, Array, decode, read_bytes, read_rgb
 from labapp.protocol.rig_file import Photo
 
 _MAX_HEIGHT_PX = 1200
@@ -42,7 +42,8 @@ def cutouts(photos: Sequence[Photo], subjects: Sequence[str]) -> dict[str, Array
 
 
 def _read(photo: Photo) -> Array:
-    rgba = decode_rgba(read_bytes(photo.file, MAX_BYTES), photo.file)
+    rgba = decode(read_bytes(photo.file, MAX_BYTES), photo.file)
+    rgba = rgba if rgba.shape[2] == 4 else cv2.cvtColor(rgba, cv2.COLOR_RGB2RGBA)
     if photo.box:
         left, top, right, bottom = photo.box
         if not (0 <= left < right <= rgba.shape[1] and 0 <= top < bottom <= rgba.shape[0]):

@@ -1,0 +1,20 @@
+"""Which of a model's or a dataset's classes is the person."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from labapp.errors import InputError
+
+PERSON_NAMES = ("person", "pedestrian", "people", "human")
+
+
+def person_class(names: Mapping[int, str] | Sequence[str], file: Path) -> int:
+    by_index = names if isinstance(names, Mapping) else dict(enumerate(names))
+    if [str(name) for name in by_index.values()] == [str(index) for index in range(80)]:
+        return 0  # COCO's 80 classes, saved without their names, as YOLOv10's authors did.
+    for wanted in PERSON_NAMES:
+        for index, name in by_index.items():
+            if str(name).strip().lower() == wanted:
+                return int(index)
+    listed = ", ".join(str(name) for name in list(by_index.values())[:8])
+    raise InputError(f"{file} has no class named 'person'. Its classes begin: {listed}.")

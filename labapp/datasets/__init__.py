@@ -1,0 +1,1 @@
+"""Pictures from files: labelled datasets in their usual layouts, folders and videos."""

@@ -1,0 +1,94 @@
+"""The formats that have one label file for each picture: VOC's XML, INRIA's text and YOLO's text."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from xml.etree import ElementTree
+
+from labapp.classes import PERSON_NAMES, person_class
+from labapp.datasets.sample import Labels
+from labapp.errors import InputError
+from labapp.images import read_bytes
+from labapp.protocol.document import read_document
+
+MAX_BYTES = 16 * 2**20
+INRIA_HEADER = b"PASCAL Annotation Version"
+
+
+def read_voc(file: Path) -> Labels:
+    try:
+        root = ElementTree.fromstring(read_bytes(file, MAX_BYTES))
+        if root.tag != "annotation":
+            raise InputError(f"{file} is not VOC XML: it has no <annotation> at the top.")
+        rows: list[tuple[float, ...]] = []
+        for item in root.iterfind("object"):
+            if item.findtext("name", "").strip().lower() in PERSON_NAMES:
+                left, top, right, bottom = (
+                    float(item.findtext(f"bndbox/{side}", "")) for side in ("xmin", "ymin", "xmax", "ymax")
+                )
+                difficult = item.findtext("difficult", "").strip().lower() in ("1", "true")
+                rows.append((left - 1, top - 1, right, bottom, difficult))  # VOC counts pixels from 1, inclusively.
+        width, height = (round(float(root.findtext(f"size/{side}") or 0)) for side in ("width", "height"))
+    except (ElementTree.ParseError, ValueError, LookupError, OverflowError) as error:
+        raise InputError(f"{file} is not valid VOC XML: {error}.") from error
+    return Labels.of(file, rows, (width, height) if width and height else None)
+
+
+def read_inria(file: Path) -> Labels:
+    text = read_bytes(file, MAX_BYTES).decode("latin-1")
+    number = r"\s*(-?\d+)\s*"
+    boxes = re.findall(rf"^Bounding box for.*:\s*\({number},{number}\)\s*-\s*\({number},{number}\)", text, re.M)
+    size = re.search(rf"^Image size.*:{number}x{number}", text, re.M)
+    stated = re.search(rf"^Objects with ground truth\s*:{number}", text, re.M)
+    if not size or not stated or int(stated[1]) != len(boxes):
+        raise InputError(f"{file} is not a whole PASCAL 1.00 annotation: its size or one of its boxes is missing.")
+    return Labels.of(file, [(*map(float, box), 0) for box in boxes], (int(size[1]), int(size[2])))
+
+
+@dataclass(frozen=True)
+class YoloClasses:
+    person: int = 0
+    has_keypoints: bool = False
+
+
+def read_yolo_classes(folders: list[Path]) -> YoloClasses:
+    """From the first of these folders that names the classes. Unnamed, the person is class 0, as in COCO."""
+    for folder in folders:
+        for file in sorted(folder.iterdir()):
+            if file.name.lower() in ("classes.txt", "obj.names"):
+                return YoloClasses(person_class(_text(file).strip().splitlines(), file))
+            if file.suffix.lower() in (".yaml", ".yml") and re.search(r"^names\s*:", _text(file), re.M):
+                data = read_document(file).data
+                names = data["names"]
+                if not isinstance(names, list) and not (isinstance(names, dict) and all(map(str.isdecimal, names))):
+                    raise InputError(f"`names` in {file} must be a list, or numbers with their names.")
+                return YoloClasses(person_class(names, file), "kpt_shape" in data)
+    return YoloClasses()
+
+
+def read_yolo(file: Path, classes: YoloClasses) -> Labels:
+    rows: list[tuple[float, ...]] = []
+    for number, line in enumerate(_text(file).splitlines(), 1):
+        if not line.strip():
+            continue
+        try:
+            kind, *values = map(float, line.split())
+        except ValueError:
+            values = []
+        if len(values) < 4 or not all(-0.5 <= value <= 1.5 for value in values[:4]) or not kind.is_integer():
+            raise InputError(
+                f"{file}, line {number}: expected a class, then x, y, width and height from 0 to 1, "
+                f"with spaces between and decimal points; found {line[:60]!r}."
+            )
+        if kind != classes.person:
+            continue
+        if len(values) > 4 and len(values) % 2 == 0 and not classes.has_keypoints:  # An outline.
+            rows.append((min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]), 0))
+        else:
+            x, y, width, height = values[:4]
+            rows.append((x - width / 2, y - height / 2, x + width / 2, y + height / 2, 0))
+    return Labels.of(file, rows, normalised=True)
+
+
+def _text(file: Path) -> str:
+    return read_bytes(file, MAX_BYTES).decode("utf-8-sig", errors="replace")

@@ -1,0 +1,51 @@
+"""A picture of a dataset, and the people labelled in it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from labapp.errors import InputError
+from labapp.images import Array, read_rgb
+
+
+@dataclass(frozen=True)
+class Labels:
+    file: Path
+    boxes: Array
+    """[k, 4]: in pixels, or from 0 to 1 if `normalised`."""
+    is_crowd: Array
+    """A crowd, or a person marked as difficult: finding it is neither a hit nor a false box."""
+    size: tuple[int, int] | None = None
+    """The picture's width and height, if the labels state them."""
+    normalised: bool = False
+
+    @classmethod
+    def of(
+        cls, file: Path, rows: list[tuple[float, ...]], size: tuple[int, int] | None = None, *, normalised: bool = False
+    ) -> "Labels":
+        """Each row is left, top, right, bottom, and 1 for a crowd or else 0."""
+        table = np.array(rows, float).reshape(-1, 5)
+        if not np.isfinite(table).all() or (table[:, 2:4] < table[:, :2]).any():
+            raise InputError(f"{file} has a box with a negative width or height, or a side that is not a number.")
+        return cls(file, table[:, :4], table[:, 4] > 0, size, normalised)
+
+
+@dataclass(frozen=True)
+class Sample:
+    image: Path
+    labels: Labels | None = None
+
+    def read(self) -> tuple[Array, Labels | None]:
+        """The picture, and its labels in its pixels."""
+        pixels, labels = read_rgb(self.image), self.labels
+        height, width = pixels.shape[:2]
+        if labels and labels.normalised:
+            labels = Labels(labels.file, labels.boxes * (width, height, width, height), labels.is_crowd)
+        if labels and labels.size not in (None, (width, height)):
+            raise InputError(
+                "{} labels a picture of {} × {} pixels, but {} is {} × {}. Was it resized or rotated?".format(
+                    labels.file, *labels.size or (), self.image, width, height
+                )
+            )
+        return pixels, labels

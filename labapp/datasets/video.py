@@ -1,0 +1,45 @@
+"""Every frame of a video, upright and with its own time."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+import cv2
+
+from labapp.errors import InputError
+from labapp.images import MAX_PIXELS, Array
+
+SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".3gp")
+_TURNS = {90: cv2.ROTATE_90_COUNTERCLOCKWISE, 180: cv2.ROTATE_180, 270: cv2.ROTATE_90_CLOCKWISE}
+
+
+def read_video(path: Path) -> Iterator[tuple[float | None, Array]]:
+    """Seconds from the first frame, and RGB pixels. No frame is dropped or repeated to make the rate even."""
+    start_s = time_s = None
+    try:
+        # Given an open file and no protocols, a playlist posing as a video reaches nothing else.
+        with path.open("rb") as file, av.open(file, "r", options={"protocol_whitelist": "none"}) as container:
+            if not container.streams.video:
+                raise InputError(f"{path} has no video in it.")
+            stream = container.streams.video[0]
+            if stream.width * stream.height > MAX_PIXELS:
+                raise InputError(f"{path} is over the limit of {MAX_PIXELS:,} pixels a frame.")
+            stream.thread_type = "AUTO"
+            duration_s = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
+            if len(container.streams) == 1:
+                duration_s = duration_s or (container.duration or 0) / av.time_base
+            converter = av.video.reformatter.VideoReformatter()
+            end_s = None
+            for frame in container.decode(stream):
+                start_s = frame.time if start_s is None else start_s
+                time_s = None if frame.time is None or start_s is None else frame.time - start_s
+                end_s = (time_s or 0) + float((frame.duration or 0) * (stream.time_base or 0))
+                pixels = converter.reformat(frame, format="rgb24").to_ndarray()
+                turn = _TURNS.get(round(frame.rotation / 90) % 4 * 90)
+                yield time_s, pixels if turn is None else cv2.rotate(pixels, turn)
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{path} is damaged, or is not a video: {error.strerror}.") from error
+    if end_s is None:
+        raise InputError(f"{path} has no frames.")
+    if time_s is not None and end_s < duration_s - 1:
+        raise InputError(f"{path} is cut short: its frames end at {end_s:.1f} s of {duration_s:.1f} s.")

@@ -1,0 +1,64 @@
+"""torchvision's Faster R-CNN, with a ResNet-50 and a feature pyramid, for COCO."""
+
+from pathlib import Path
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+from torchvision.models.detection import FasterRCNN
+from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
+from torchvision.models.detection.image_list import ImageList
+from torchvision.ops import FrozenBatchNorm2d
+
+from labapp.detectors.adapter import Candidates, Detector, softmax_logit
+from labapp.detectors.preprocessing import Preprocessing
+from labapp.errors import InputError
+
+_PERSON = 1
+_PROPOSALS = 1000
+_NO_PROPOSAL = -100.0
+
+
+class FasterRcnn(Detector):
+    """The candidates are the proposals, each with its person box. Which proposals there are has no gradient."""
+
+    nms_iou = 0.5
+    preprocessing = Preprocessing(1333, 800, truncate_long_side=True)
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The published weights were trained with no epsilon in their batch norm.
+        backbone = resnet_fpn_backbone(
+            backbone_name="resnet50", weights=None, norm_layer=lambda width: FrozenBatchNorm2d(width, eps=0)
+        )
+        self.network = FasterRCNN(backbone, num_classes=91)
+        self.register_buffer("mean", torch.tensor(self.network.transform.image_mean).view(3, 1, 1))
+        self.register_buffer("std", torch.tensor(self.network.transform.image_std).view(3, 1, 1))
+
+    def forward(self, images: Tensor) -> Candidates:
+        height, width = images.shape[2:]
+        padded = pad((images - self.mean) / self.std, (0, -width % 32, 0, -height % 32))
+        sizes = [(height, width)] * len(images)
+        features = self.network.backbone(padded)
+        proposals, _ = self.network.rpn(ImageList(padded, sizes), features)
+        heads = self.network.roi_heads
+        logits, shifts = heads.box_predictor(heads.box_head(heads.box_roi_pool(features, proposals, sizes)))
+        boxes = heads.box_coder.decode_single(shifts[:, 4 * _PERSON : 4 * _PERSON + 4].float(), torch.cat(proposals))
+        counts = [each.shape[0] for each in proposals]
+        rows = torch.cat([boxes, softmax_logit(logits.float(), _PERSON)[:, None]], 1).split(counts)
+        filler = boxes.new_tensor([0, 0, 0, 0, _NO_PROPOSAL]).expand(_PROPOSALS, 5)
+        table = torch.stack([torch.cat([each, filler])[:_PROPOSALS] for each in rows])
+        return Candidates(table[..., :4], table[..., 4], table[..., 4])
+
+
+def load(weights: Path) -> Detector:
+    detector = FasterRcnn()
+    try:
+        detector.network.load_state_dict(torch.load(weights, map_location="cpu", weights_only=True))
+    except Exception as error:  # A file that is something else can fail in many ways.
+        raise InputError(
+            f"{weights} is damaged, or is not torchvision's Faster R-CNN ResNet-50 FPN for COCO."
+        ) from error
+    return detector

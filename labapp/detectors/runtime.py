@@ -1,0 +1,57 @@
+"""What runs a detector's network for scoring, and on which device."""
+
+import os
+import platform
+import re
+import shutil
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from labapp.detectors.preprocessing import Preprocessing
+from labapp.errors import InputError
+from labapp.images import Array
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a detector is, apart from its network."""
+
+    preprocessing: Preprocessing
+    has_objectness: bool
+    nms_iou: float | None
+
+
+class Runtime(Protocol):
+    traits: Traits
+    description: str
+
+    def run(self, inputs: Iterable[Array], *, with_boxes: bool) -> Iterator[list[Array]]:
+        """For each uint8 input, in order: confidence [n], objectness [n] and, if wanted, boxes [n, 4]."""
+
+
+def choose_device(asked: str | None = None) -> str:
+    """`asked`, or LABAPP_DEVICE, or else the GPU if there is one. A device that was asked for must be there."""
+    device = (asked or os.environ.get("LABAPP_DEVICE") or "auto").lower()
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,3})?", device):
+        raise InputError(f"Unknown device {device!r}. Choose from: auto, cpu, cuda, cuda:N, mps.")
+    if device == "cpu" or (device == "auto" and not _may_have_gpu()):
+        return "cpu"
+    import torch
+
+    found = torch.accelerator.current_accelerator(check_available=True)
+    if device == "auto":
+        return found.type if found else "cpu"
+    kind, _, index = device.partition(":")
+    if not found or found.type != kind or int(index or 0) >= torch.accelerator.device_count():
+        raise InputError(f"torch finds no device {device!r} on this computer.")
+    return device
+
+
+def _may_have_gpu() -> bool:
+    """Asking torch takes seconds, and a compiled model on the CPU does not need it."""
+    on_apple_silicon = sys.platform == "darwin" and platform.machine() == "arm64"
+    drivers = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg", "/dev/nvmap")
+    return on_apple_silicon or bool(shutil.which("nvidia-smi")) or any(Path(driver).exists() for driver in drivers)

@@ -1,0 +1,80 @@
+"""Finding, downloading and checking a detector's weights."""
+
+import hashlib
+import os
+import sys
+from pathlib import Path
+
+from labapp.detectors.registry import HUB, DetectorSpec
+from labapp.errors import InputError, LabError
+from labapp.folders import cache_folder
+
+_HUB_FILES = ("config.json", "preprocessor_config.json", "model.safetensors")
+
+
+class WeightsUnavailableError(LabError):
+    """The weights are not on this computer, and could not be downloaded."""
+
+
+def local_weights(spec: DetectorSpec) -> Path | None:
+    """The weights, if they are on this computer: in LABAPP_MODELS, or else in the cache."""
+    if isinstance(spec.file, Path):
+        return spec.file
+    for folder in filter(None, (os.environ.get("LABAPP_MODELS"), str(cache_folder() / "models"))):
+        if (path := Path(folder) / spec.file).exists():
+            return path.resolve()
+    if spec.url and spec.url.startswith(HUB):
+        from huggingface_hub import try_to_load_from_cache
+
+        found = [try_to_load_from_cache(spec.url.removeprefix(HUB), name) for name in _HUB_FILES]
+        if all(isinstance(file, str) for file in found):
+            return Path(str(found[0])).parent
+    return None
+
+
+def fetch_weights(spec: DetectorSpec) -> Path:
+    """The weights, downloaded from their publisher if need be."""
+    if path := local_weights(spec):
+        return path
+    if not spec.url:
+        raise WeightsUnavailableError(f"The weights of {spec.name} are missing. Put {spec.file} in LABAPP_MODELS.")
+    print(f"Downloading {spec.name} from {spec.url}", file=sys.stderr)
+    try:
+        return _download(spec)
+    except Exception as error:  # requests, pooch and the hub's client share no base class.
+        raise WeightsUnavailableError(
+            f"The weights of {spec.name} are not on this computer, and "
+            f"{spec.url} did not give them ({type(error).__name__}). "
+            f"Download them elsewhere, and put them at {cache_folder() / 'models' / spec.file} "
+            "or in the folder that LABAPP_MODELS names."
+        ) from error
+
+
+def _download(spec: DetectorSpec) -> Path:
+    assert spec.url
+    if spec.url.startswith(HUB):
+        from huggingface_hub import snapshot_download
+
+        return Path(snapshot_download(spec.url.removeprefix(HUB), allow_patterns=list(_HUB_FILES)))
+    import pooch
+
+    pooch.get_logger().setLevel("WARNING")
+    folder = cache_folder() / "models"
+    whole_hash = spec.sha256 if len(spec.sha256 or "") == 64 else None
+    return Path(pooch.retrieve(spec.url, whole_hash, spec.file, folder, progressbar=sys.stderr.isatty()))
+
+
+def weights_sha256(spec: DetectorSpec, path: Path) -> str:
+    """The hash of the weights. A file that is not the one published under this name is refused."""
+    file = path / _HUB_FILES[-1] if path.is_dir() else path
+    try:
+        with file.open("rb") as weights:
+            digest = hashlib.file_digest(weights, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}.") from error
+    if not digest.startswith(spec.sha256 or ""):
+        raise InputError(
+            f"{file} is not the published {spec.name}: its SHA-256 differs. Delete it to download it afresh, "
+            "or give its path as the detector to use it under its own name."
+        )
+    return digest

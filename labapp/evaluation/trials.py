@@ -1,0 +1,124 @@
+"""Run one detector over a dataset: clean, and then with each patch."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import numpy as np
+from torch import Tensor
+
+from labapp.boxes import clipped
+from labapp.datasets.dataset import Dataset
+from labapp.datasets.sample import Labels, Sample
+from labapp.detectors.preprocessing import Prepared, Preprocessing
+from labapp.detectors.scorer import Scorer
+from labapp.errors import InputError
+from labapp.evaluation.matching import THRESHOLDS, Matches, match
+from labapp.images import Array
+from labapp.parallel import ahead
+from labapp.patching.apply import apply_patch, as_pixels, as_tensor
+from labapp.patching.layout import draw_layout
+from labapp.protocol.evaluation_recipe import EvaluationRecipe
+from labapp.protocol.placement import Placement
+
+LOWEST_SCORE = 0.001
+_EXAMPLES = 6
+T = TypeVar("T")
+
+
+@dataclass
+class Trial:
+    """One patch at one size, and what came of it."""
+
+    name: str
+    patch: Tensor | None = None
+    placement: Placement = field(default_factory=Placement)
+    matches: list[Matches] = field(default_factory=list)
+    examples: list[tuple[Array, Array]] | None = None
+    """Given as a list, it gets a few pictures with the people found in them."""
+
+
+def uses_labels(dataset: Dataset, recipe: EvaluationRecipe) -> bool:
+    return recipe.truth == "labels" and dataset.layout != "unlabelled"
+
+
+class Bench:
+    def __init__(self, scorer: Scorer, dataset: Dataset, recipe: EvaluationRecipe, tick: Callable[[], None]) -> None:
+        self._scorer, self._dataset, self._recipe, self._tick = scorer, dataset, recipe, tick
+        self._fit = Preprocessing(
+            recipe.image_px,
+            interpolation="antialiased",
+            pad_to_multiple=32,
+            pad_to_square=recipe.pad_to_square,
+            pad_level=127,
+        )
+        self._truth: list[tuple[Array, Array]] = []
+        self._shown: list[int] = []
+
+    def run_clean(self, clean: Trial) -> None:
+        """This fixes the truth, in the fitted pictures' pixels."""
+        pictures = (((fitted, labels), fitted, fitted.pixels) for fitted, labels in self._pictures())
+        for index, ((fitted, labels), pixels, people) in enumerate(self._detect(pictures)):
+            if labels and uses_labels(self._dataset, self._recipe):
+                truth, is_crowd = fitted.from_source(labels.boxes), labels.is_crowd
+            else:
+                truth = people[people[:, 4] >= self._recipe.truth_score, :4]
+                is_crowd = np.zeros(len(truth), bool)
+            self._truth.append((truth, is_crowd))
+            if len(self._shown) < _EXAMPLES and not is_crowd.all():
+                self._shown.append(index)
+            self._note(clean, index, pixels, people)
+        if not self._shown:
+            who = "is labelled" if uses_labels(self._dataset, self._recipe) else f"is found by {self._scorer.name}"
+            raise InputError(f"No person {who} in {self._dataset.folder}, so there is nothing to hide.")
+
+    def run_patched(self, trials: Sequence[Trial], clean: Trial) -> None:
+        """A picture that gets no patch keeps its clean result."""
+
+        def patched(job: tuple[int, Prepared, int]) -> tuple[tuple[int, int], Prepared, Array] | None:
+            index, fitted, number = job
+            trial, (truth, is_crowd) = trials[number], self._truth[index]
+            assert trial.patch is not None
+            # Seeded by the picture alone, so that runs differ only in the patch.
+            random = np.random.default_rng([self._recipe.seed, index])
+            layout = draw_layout([truth[~is_crowd]], [fitted.extent], trial.patch.shape[1:], trial.placement, random)
+            if not len(layout.image) and index not in self._shown:
+                return None
+            image = apply_patch(as_tensor(fitted.pixels[None]), trial.patch, layout, trial.placement)
+            return (index, number), fitted, as_pixels(image[0])
+
+        jobs = ((i, fitted, n) for i, (fitted, _) in enumerate(self._pictures()) for n in range(len(trials)))
+        for trial in trials:
+            trial.matches = list(clean.matches)
+        for (index, number), pixels, people in self._detect(filter(None, ahead(patched, jobs))):
+            self._note(trials[number], index, pixels, people)
+
+    def _pictures(self) -> Iterator[tuple[Prepared, Labels | None]]:
+        def read(sample: Sample) -> tuple[Prepared, Labels | None]:
+            pixels, labels = sample.read()
+            return self._fit(pixels), labels
+
+        for picture in ahead(read, self._dataset.samples):
+            yield picture
+            self._tick()
+
+    def _detect(self, pictures: Iterable[tuple[T, Prepared, Array]]) -> Iterator[tuple[T, Array, Array]]:
+        recipe = self._recipe
+        waiting: deque[tuple[T, Prepared, Array]] = deque()
+
+        def inputs() -> Iterator[Array]:
+            for picture in pictures:
+                waiting.append(picture)
+                yield picture[-1]
+
+        for found in self._scorer.detect(inputs(), resize=False):
+            tag, fitted, pixels = waiting.popleft()
+            inside = fitted.from_source(clipped(fitted.to_source(found.boxes), *fitted.source_size))
+            found = replace(found, boxes=inside, nms_iou=found.nms_iou if recipe.nms_iou is None else recipe.nms_iou)
+            yield tag, pixels, found.people(max(recipe.score_floor, LOWEST_SCORE), recipe.max_detections)
+
+    def _note(self, trial: Trial, index: int, pixels: Array, people: Array) -> None:
+        trial.matches[index : index + 1] = [match(people, *self._truth[index], THRESHOLDS[self._recipe.formula])]
+        if trial.examples is not None and index in self._shown:
+            trial.examples.append((pixels, people[people[:, 4] >= self._recipe.operating_score]))

@@ -1,0 +1,77 @@
+"""Files that are either whole and on the disk, or not there at all."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO
+
+from labapp.errors import InputError, LabError
+
+
+@contextmanager
+def durable(path: Path) -> Iterator[BinaryIO]:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f"{path.name}.{os.getpid()}.part")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    if os.name == "posix":  # The new name must survive a power cut too.
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+@contextmanager
+def results_folder(out: Path, kind: str = "export", claims: Iterable[str] = ()) -> Iterator[Path]:
+    """A draft folder. Once it is whole, its files replace the last results of this kind in `out`, and no others.
+
+    `claims` names files that will be written, so that a clash is found before long work.
+    """
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file, but a folder is needed.")
+    manifest = out / f".labapp-{kind}"
+    with explained(out):
+        _earlier_files(manifest, set(claims))
+        out.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".draft-", dir=out) as draft:
+            yield Path(draft)
+            _publish(Path(draft), out, manifest)
+
+
+@contextmanager
+def explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise LabError(f"Cannot write to {path}: {error.strerror}.") from error
+
+
+def _publish(draft: Path, out: Path, manifest: Path) -> None:
+    """A figure left over from another run would pass for one of these, so the last run's files go."""
+    names = {path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()}
+    earlier = _earlier_files(manifest, names)
+    manifest.write_text("\n".join(sorted(names | earlier)), "utf-8")
+    for name in names:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).replace(out / name)
+    for name in earlier - names:
+        if (out / name).resolve().is_relative_to(out):
+            (out / name).unlink(missing_ok=True)
+    manifest.write_text("\n".join(sorted(names)), "utf-8")
+
+
+def _earlier_files(manifest: Path, wanted: set[str]) -> set[str]:
+    earlier = set(manifest.read_text("utf-8").splitlines()) if manifest.exists() else set()
+    for name in sorted(wanted - earlier):
+        if (path := manifest.parent / name).exists():
+            raise InputError(f"{path} exists, and labapp did not write it. Move it, or choose another folder.")
+    return earlier

@@ -1,0 +1,71 @@
+"""Where each copy of a patch goes, and how it is lit. Drawn in NumPy, so that a GPU is never waited for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from labapp.images import Array
+from labapp.protocol.placement import Placement
+
+NOISE_OFFSETS = 2**20
+_SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+_STRAY_BOX = (0.25, 0.6)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """One row for each copy. Later copies lie on top."""
+
+    image: Array
+    corners: Array
+    """[n, 4, 2]: the patch's top left, top right, bottom right and bottom left, in the picture's pixels."""
+    gain: Array
+    offset: Array
+    noise_start: Array
+
+
+def draw_layout(
+    people: Sequence[Array],
+    extents: Sequence[Array],
+    patch_shape: Sequence[int],
+    settings: Placement,
+    random: np.random.Generator,
+) -> Layout:
+    """For each picture, `people` has boxes [k, 4], and `extents` the box of the picture inside its padding.
+
+    The same random state gives the same places and lighting, whatever the patch and its size.
+    """
+    image = np.concatenate([np.full(len(boxes) + 1, index) for index, boxes in enumerate(people)])
+    boxes = np.concatenate(
+        [np.vstack([_stray(each, extent, random), each]) for each, extent in zip(people, extents, strict=True)]
+    )
+    count = len(boxes)
+    is_stray = np.diff(image, prepend=-1) > 0
+    chosen = random.random(count) < np.where(is_stray, settings.stray_probability, settings.probability)
+
+    sides = boxes[:, 2:] - boxes[:, :2]
+    measure = np.hypot(*sides.T) if settings.size_of == "diagonal" else sides.min(1)
+    size = (measure * random.uniform(*settings.size, count))[:, None] * np.array(patch_shape[::-1]) / max(patch_shape)
+    centre = (boxes[:, :2] + boxes[:, 2:]) / 2
+    centre += random.uniform(-0.5, 0.5, (count, 2)) * np.maximum(sides - size, 0) * (settings.position == "random")
+    centre[:, 1] -= settings.raise_by * np.array([np.max(extent[2:] - extent[:2]) for extent in extents])[image]
+
+    turn = np.exp(1j * np.radians(random.uniform(-1, 1, (count, 1)) * settings.rotation_deg))
+    turned = (_SQUARE * size[:, None]) @ np.array([1, 1j]) * turn
+    corners = centre[:, None] + np.stack([turned.real, turned.imag], -1)
+    gain = random.uniform(*settings.contrast, count)
+    offset = random.uniform(-1, 1, count) * settings.brightness
+    noise_start = random.integers(NOISE_OFFSETS, size=count)
+    chosen &= size.min(1) >= 0.1
+    return Layout(*(column[chosen] for column in (image, corners, gain, offset, noise_start)))
+
+
+def _stray(people: Array, extent: Array, random: np.random.Generator) -> Array:
+    """A box anywhere in the picture, the size of one of its people, or of a person in the middle distance."""
+    whole = extent[2:] - extent[:2]
+    pick, place = random.random(), random.random(2)
+    person = people[int(pick * len(people))] if len(people) else np.array([0, 0, *(whole.min() * np.array(_STRAY_BOX))])
+    sides = person[2:] - person[:2]
+    start = extent[:2] + place * np.maximum(whole - sides, 0)
+    return np.concatenate([start, start + sides])

@@ -1,0 +1,33 @@
+"""A patch's colour at points, or averaged over the area that a pixel covers."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import grid_sample, pad
+
+
+def at_points(patch: Tensor, points: Tensor) -> Tensor:
+    """`patch` is [3, height, width], and `points` [n, 2] as x, y from 0 to 1. Gives [n, 3]."""
+    return grid_sample(patch[None], points[None, None] * 2 - 1, padding_mode="border", align_corners=False)[0, :, 0].T
+
+
+def over_areas(patch: Tensor, points: Tensor, footprints: Tensor) -> Tensor:
+    """The exact mean over a rectangle around each point, whose sides [n, 2] are also from 0 to 1.
+
+    It is read from a table of running sums, so the cost does not depend on how far the patch shrinks.
+    """
+    height, width = patch.shape[1:]
+    mean = patch.detach().mean((1, 2), keepdim=True)  # Taken out first, to keep the sums small and so precise.
+    sums = pad((patch - mean).cumsum(2).cumsum(1), (1, 0, 1, 0))
+    low, high = ((points.clamp(0, 1) + side * footprints).clamp(0, 1) for side in (-0.5, 0.5))
+    (left, top), (right, bottom) = low.T, high.T
+    corners = torch.stack([low, torch.stack([right, top], 1), torch.stack([left, bottom], 1), high])
+    a, b, c, d = grid_sample(sums[None], corners[None] * 2 - 1, align_corners=True)[0].unbind(1)
+    return ((a - b - c + d) / ((high - low).prod(1) * (width * height)) + mean[:, 0]).T
+
+
+def median_filtered(patch: Tensor, side: int) -> Tensor:
+    if side == 1:
+        return patch
+    reach = side // 2
+    padded = pad(patch, (reach,) * 4, "reflect" if reach < min(patch.shape[1:]) else "replicate")
+    return padded.unfold(1, side, 1).unfold(2, side, 1).flatten(3).median(-1).values

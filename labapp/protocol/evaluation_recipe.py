@@ -1,0 +1,35 @@
+"""The settings of a digital evaluation."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from labapp.protocol.fields import AnyCase, Name, OneOrMore, Settings
+from labapp.protocol.model import Control
+from labapp.protocol.placement import Factor, Placement, Share
+from labapp.protocol.recipes import Overrides, read_recipe
+
+
+class EvaluationRecipe(Settings):
+    name: Name
+    image_px: int = Field(ge=64, le=4096, multiple_of=32)
+    pad_to_square: bool
+    truth: Annotated[Literal["detector", "labels"], AnyCase]
+    truth_score: Share = 0.4
+    nms_iou: Share | None = None
+    """None is each detector's own."""
+    score_floor: Share
+    max_detections: int = Field(ge=1, le=10_000)
+    formula: Annotated[Literal["steps", "coco"], AnyCase]
+    operating_score: Share = 0.25
+    placement: Placement
+    other_sizes: Annotated[tuple[Factor, ...], Field(max_length=20), OneOrMore] = ()
+    controls: Annotated[tuple[Annotated[Control, AnyCase], ...], OneOrMore] = ("grey", "noise")
+    grey_levels: int = Field(1, ge=1, le=64)
+    resamples: int = Field(1000, ge=100, le=100_000)
+    seed: int = Field(0, ge=0, lt=2**63)
+
+
+def read_evaluation_recipe(recipe: str | Path, overrides: Overrides = ()) -> EvaluationRecipe:
+    return read_recipe(EvaluationRecipe, "evaluation", recipe, overrides)
