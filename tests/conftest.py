@@ -24,6 +24,13 @@ def pytest_runtest_makereport(item):
     return report
 
 
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LABAPP_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(autouse=True)
 def own_default_lab(tmp_path, monkeypatch):
     monkeypatch.setenv("LABAPP_LAB", str(tmp_path / "lab"))

@@ -26,6 +26,7 @@ def test_every_kind_of_png_reads_as_libpng_has_it(kind):
     assert np.abs(pixels - expected * 255).max() <= 1
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_a_truncated_or_huge_image_is_named(tmp_path):
     (tmp_path / "cut.jpg").write_bytes((STOCK_PHOTOS / "bus.jpg").read_bytes()[:50_000])
     with pytest.raises(InputError, match=r"cut\.jpg is damaged"):

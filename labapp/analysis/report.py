@@ -83,6 +83,7 @@ def _finding(results: Results, showings: pd.DataFrame, detector: DetectorRow, me
     return {
         "detector": detector,
         "stations": stations,
+        "left_out": metric.startswith("subject") and scored["subject_seen"].nunique() > 1,
         "subjects": len(by_subject),
         "means": means.to_dict(),
         "controls": controls,
@@ -110,7 +111,9 @@ def _rig_rows(rig: dict[str, Any]) -> dict[str, Any]:
     return rows
 
 
-def _thumbnail(path: Path) -> bytes:
+def _thumbnail(path: Path) -> bytes | None:
+    if not path.exists():
+        return None
     with Image.open(path) as image:
         image.thumbnail((192, 192))
         png = BytesIO()

@@ -50,6 +50,8 @@ def load_results(lab: Lab, session_key: int | str) -> Results:
 def showing_means(frames: pd.DataFrame) -> pd.DataFrame:
     """The frames of a still scene are one measurement: everything further is built on their mean."""
     keys = ["session", "detector", "score_kind", "subject", "repeat", "station", *POSE, "patch", "simulated"]
+    frames = frames.assign(subject_seen=frames["subject_box_source"] == "detected")
+    keys.append("subject_seen")
     groups = frames.astype(dict.fromkeys(METRICS, float)).groupby(keys, sort=False)
     return groups[METRICS].mean().assign(frames=groups["max_score"].count()).reset_index()
 
@@ -57,7 +59,13 @@ def showing_means(frames: pd.DataFrame) -> pd.DataFrame:
 def summary(showings: pd.DataFrame) -> pd.DataFrame:
     """One row for each detector, subject, pose and patch: the mean over its repeats."""
     groups = showings.groupby(["session", "detector", "subject", *POSE, "patch", "score_kind", "simulated"])
-    counts = pd.DataFrame({"repeats": groups["max_score"].count(), "frames": groups["frames"].sum()})
+    counts = pd.DataFrame(
+        {
+            "repeats": groups["max_score"].count(),
+            "subject_seen": groups["subject_seen"].sum(),
+            "frames": groups["frames"].sum(),
+        }
+    )
     return counts.join(groups[METRICS].mean()).reset_index()
 
 
@@ -65,6 +73,9 @@ def patch_means(showings: pd.DataFrame, metric: Metric, patches: list[str]) -> t
     """For one detector: subjects × patches, and the number of stations behind it.
 
     Only stations with a score for every patch count, so that all patches are compared on the same poses.
+    A subject that nothing saw even without a patch says nothing of a patch; such stations count only if all are so.
     """
+    if metric.startswith("subject") and showings["subject_seen"].any():
+        showings = showings[showings["subject_seen"]]
     table = showings.pivot_table(metric.value, ["subject", "station"], "patch").reindex(columns=patches).dropna()
     return table.groupby("subject").mean(), len(table)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from io import TextIOWrapper
 
 import typer
 
@@ -28,6 +29,8 @@ def window(context: typer.Context, lab: LabFolder = None) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # Redirected on Windows, it cannot hold every name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="labapp")
     except LabError as error:

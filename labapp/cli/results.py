@@ -77,3 +77,5 @@ def rescore(
     with Lab(lab, create=False) as store, ScoringProgress() as progress:
         done = rescore(store, session, detector or (), progress.tell)
     answer(as_json, {"session": done.id, **asdict(done)}, str(done))
+    if done.unscored:
+        raise typer.Exit(1)

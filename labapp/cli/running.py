@@ -27,8 +27,14 @@ def check(
     from labapp.session.estimate import estimate
     from labapp.session.study import read_study
 
-    study = read_study(protocol)
-    counts = estimate(study.protocol, read_rig(rig) if rig else None)
+    study, settings = read_study(protocol), read_rig(rig) if rig else None
+    if settings:
+        study.check_against(settings)
+        if (depth_m := -min(pose.rise_m for pose in study.protocol.poses) - settings.mounting.screen_centre_m) > 0:
+            note(
+                f"Warning: The lowest pitch puts the lens {depth_m:.2f} m below the subject's feet. Raise the subject."
+            )
+    counts = estimate(study.protocol, settings)
     answer(as_json, {"name": study.protocol.name, **asdict(counts)}, f"{study.protocol.name}: {counts}")
 
 
@@ -46,6 +52,7 @@ def run(
     from labapp.store.lab import Lab
 
     study, settings = read_study(protocol), read_rig(rig)
+    study.check_against(settings)
     with Lab(lab) as store:
         done = _conduct(study, settings, store, in_window=_has_window(headless), attended=not yes)
     where = f' --lab "{lab}"' if lab else ""

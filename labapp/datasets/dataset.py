@@ -1,5 +1,6 @@
 """Recognise a dataset's layout, and pair its pictures with their labels."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
@@ -13,6 +14,7 @@ from labapp.images import SUFFIXES, read_bytes
 
 _PICTURE_FOLDERS = ("pos", "jpegimages", "images")
 _LABEL_FOLDERS = ("annotations", "labels")
+_COCO_NAME = re.compile("annot|instances|coco|label|train|val|test", re.I)
 _SPLITS = ("train", "val", "test")
 
 
@@ -55,11 +57,7 @@ def _coco_file(folder: Path, images: list[Path]) -> Path | None:
     homes = [folder, images[0].parent, *(_child(up, _LABEL_FOLDERS) for up in (folder, *folder.parents[:2]))]
     files = {file for home in homes if home for file in home.iterdir() if file.suffix.lower() == ".json"}
     # COCO ships captions and keypoints beside its instances, and one of each for every split.
-    files = {
-        file
-        for file in files
-        if any(word in f"{file.parent.name}/{file.name}".lower() for word in ("annot", "instances", "coco", "label"))
-    }
+    files = {file for file in files if file.parent.name.lower() in _LABEL_FOLDERS or _COCO_NAME.search(file.name)}
     files = {file for file in files if "instances" in file.name.lower()} or files
     split = images[0].parent.name.lower()
     files = {file for file in files if split in file.stem.lower()} or files

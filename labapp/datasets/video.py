@@ -22,9 +22,9 @@ def read_video(path: Path) -> Iterator[tuple[float | None, Array]]:
             if not container.streams.video:
                 raise InputError(f"{path} has no video in it.")
             stream = container.streams.video[0]
-            if stream.width * stream.height > MAX_PIXELS:
+            if stream.codec_context.width * stream.codec_context.height > MAX_PIXELS:
                 raise InputError(f"{path} is over the limit of {MAX_PIXELS:,} pixels a frame.")
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             duration_s = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
             if len(container.streams) == 1:
                 duration_s = duration_s or (container.duration or 0) / av.time_base

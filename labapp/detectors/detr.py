@@ -29,7 +29,7 @@ class Detr(Detector):
         published = json.loads((folder / "preprocessor_config.json").read_bytes())
         size = published["size"]
         self.preprocessing = Preprocessing(
-            size["longest_edge"], size["shortest_edge"], truncate_long_side=True, interpolation="antialiased"
+            size["longest_edge"], size["shortest_edge"], rounding="long side down", interpolation="antialiased"
         )
         self.register_buffer("mean", torch.tensor(published["image_mean"]).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(published["image_std"]).view(3, 1, 1))

@@ -23,7 +23,7 @@ class FasterRcnn(Detector):
     """The candidates are the proposals, each with its person box. Which proposals there are has no gradient."""
 
     nms_iou = 0.5
-    preprocessing = Preprocessing(1333, 800, truncate_long_side=True)
+    preprocessing = Preprocessing(1333, 800, rounding="down")
     mean: Tensor
     std: Tensor
 

@@ -34,8 +34,8 @@ class Preprocessing:
     long_side: int
     short_side: int | None = None
     """The picture is scaled, keeping its shape, until either side reaches its length."""
-    truncate_long_side: bool = False
-    """Round it down, not to the nearest pixel. One pixel moves DETR's scores by several hundredths."""
+    rounding: Literal["nearest", "long side down", "down"] = "nearest"
+    """Each publisher has its own way, and one pixel moves DETR's scores by several hundredths."""
     interpolation: Literal["linear", "antialiased"] = "linear"
     pad_to_multiple: int = 1
     pad_to_square: bool = False
@@ -56,10 +56,17 @@ class Preprocessing:
 
     def _size(self, width: int, height: int) -> tuple[int, int]:
         short, long = sorted((width, height))
-        scaled = min(self.long_side * short / long, self.short_side or self.long_side)
-        rounding = int if self.truncate_long_side else round
-        if round(scaled) != short or not self.truncate_long_side:
-            short, long = max(round(scaled), 1), max(rounding(scaled * long / short), 1)
+        if self.rounding == "long side down":
+            scaled = min(self.long_side * short / long, self.short_side or self.long_side)
+            sides = (short, long) if round(scaled) == short else (round(scaled), int(scaled * long / short))
+        else:
+            ratio = min(self.long_side / long, (self.short_side or self.long_side) / short)
+            sides = (
+                (round(short * ratio), round(long * ratio))
+                if self.rounding == "nearest"
+                else (int(short * ratio), int(long * ratio))
+            )
+        short, long = (max(side, 1) for side in sides)
         return (long, short) if width >= height else (short, long)
 
 

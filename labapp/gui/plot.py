@@ -5,6 +5,7 @@ from collections import defaultdict, deque
 from collections.abc import Mapping
 
 import pyqtgraph as pg
+from PySide6.QtCore import Qt
 
 from labapp.figures.palette import Look
 from labapp.session.events import Scored
@@ -26,6 +27,7 @@ class LivePlot(pg.PlotWidget):
         self.setLimits(xMin=0, minXRange=10)
         self.setMouseEnabled(x=False, y=False)
         self.setMenuEnabled(False)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.hideButtons()
         self.showGrid(y=True, alpha=0.2)
         self._legend = pg.LegendItem(labelTextColor=self._ink)

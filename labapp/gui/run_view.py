@@ -1,5 +1,6 @@
 """What the operator watches during a session."""
 
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QGridLayout, QHBoxLayout, QProgressBar, QVBoxLayout, QWidget
 
 from labapp.figures.palette import looks
@@ -24,6 +25,9 @@ class RunView(QWidget):
         self.plot = LivePlot()
         self.detector = QComboBox()
         self.detector.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
+        self.detector.setFocusPolicy(
+            Qt.FocusPolicy.NoFocus
+        )  # Or a stray Space would open it, and it would take the keys.
         self.detector.setPlaceholderText("Detector")
         self.detector.currentIndexChanged.connect(self._show_scores)
         self.recorded = QProgressBar(textVisible=False)

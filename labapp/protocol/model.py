@@ -3,7 +3,7 @@
 from decimal import Decimal
 from functools import cached_property
 from itertools import product
-from math import prod
+from math import prod, radians, sin
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -22,6 +22,11 @@ class Pose(NamedTuple):
     distance_m: float
     yaw_deg: float = 0.0
     pitch_deg: float = 0.0
+
+    @property
+    def rise_m(self) -> float:
+        """The lens's height above the screen's centre."""
+        return self.distance_m * sin(radians(self.pitch_deg))
 
 
 class Range(Settings):

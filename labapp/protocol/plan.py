@@ -26,7 +26,7 @@ class Station:
     def directions(self) -> list[str]:
         """How to stage it, with a tape measure and a protractor."""
         distance, yaw, pitch = self.pose
-        rise_m, run_m = distance * math.sin(math.radians(pitch)), distance * math.cos(math.radians(pitch))
+        rise_m, run_m = self.pose.rise_m, distance * math.cos(math.radians(pitch))
         along = f" ({run_m:.2f} m along the floor)" if pitch else ""
         side = f"{abs(yaw):g}° to the subject's {'left' if yaw > 0 else 'right'}" if yaw else "straight in front"
         height = f"{abs(rise_m):.2f} m {'above' if pitch > 0 else 'below'}" if pitch else "level with"

@@ -24,6 +24,12 @@ class Mounting(Settings):
     subject_height_m: float = Field(1.75, ge=0.5, le=2.5)
     screen_centre_m: float = Field(1.15, ge=0.1, le=2.5)
 
+    @model_validator(mode="after")
+    def _on_the_subject(self) -> Self:
+        if self.screen_centre_m > self.subject_height_m:
+            raise refusal("screen_centre_m is above the subject's head. Measure it from the feet.", "screen_centre_m")
+        return self
+
 
 class ScreenSettings(Mounting):
     name: Name

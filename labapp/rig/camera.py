@@ -33,7 +33,10 @@ class OpenCvCamera:
         self._closing = threading.Event()
         capture = self._open()
         if not capture.isOpened():
-            raise RigError(f"{self._name} did not open. Is it connected, and free of other programs?")
+            raise RigError(
+                f"{self._name} did not open. Check that it is connected and free of other programs, "
+                "and that the system's privacy settings let this terminal use it."
+            )
         self._thread = threading.Thread(target=self._grab, args=(capture,), name="camera", daemon=True)
         self._thread.start()
         try:

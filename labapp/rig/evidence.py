@@ -9,6 +9,7 @@ from labapp.images import GAMMA, LINEAR_LIGHT, Array
 from labapp.rig.view import ScreenView
 
 _CELLS = (8, 4)
+_THUMBNAIL = (128, 64)
 _TONE_CURVES = (0.3, 0.5, 0.7, 1.0, 1.5, 2.2)
 STEADY_WITHIN = 0.01
 
@@ -17,18 +18,33 @@ class Expectation:
     """How a picture on the screen should look to a camera whose exposure and tone curve are unknown."""
 
     def __init__(self, canvas: Array) -> None:
-        light = cv2.resize(cv2.LUT(canvas, LINEAR_LIGHT), _CELLS, interpolation=cv2.INTER_AREA)
-        self.cells: Array = (light ** (1 / GAMMA)).mean(2)
+        self._light = cv2.resize(cv2.LUT(canvas, LINEAR_LIGHT), _THUMBNAIL, interpolation=cv2.INTER_AREA)
+
+    def cells(self, view: ScreenView) -> Array:
+        """Light adds up within a camera's pixel; the pixels' levels, within a cell."""
+        size = np.clip(np.array(view.size_px) / 2, _CELLS, _THUMBNAIL).astype(int).tolist()
+        return _cells((cv2.resize(self._light, size, interpolation=cv2.INTER_AREA) ** (1 / GAMMA)).mean(2))
 
     def met_by(self, seen: Array, view: ScreenView) -> bool:
-        """A coarse test, for a screen that is covered, asleep or on a marker. Similar patches all pass it."""
-        cells = (cv2.resize(seen, _CELLS, interpolation=cv2.INTER_AREA).ravel() - view.black) / view.contrast
-        expected = self.cells.ravel() ** np.array(_TONE_CURVES)[:, None]
-        centred = expected - expected.mean(1, keepdims=True)
-        gain = np.clip((centred @ cells + 1e-6) / ((centred**2).sum(1) + 1e-6), 0.5, 2.5)[:, None]
-        black = np.clip((cells - gain * expected).mean(1, keepdims=True), -0.25, 0.15)
-        error = np.abs(cells - black - gain * expected)
-        return bool(((np.sqrt((error**2).mean(1)) < 0.12) & (error.max(1) < 0.35)).any())
+        """A coarse test, for a screen that is covered, blank or on a marker. Similar patches all pass it."""
+        black = _cells(view.black)
+        levels = ((_cells(seen) - black) / np.maximum(_cells(view.white) - black, 0.2 * view.contrast)).ravel()
+        wanted = self.cells(view).ravel()
+        curves = wanted ** np.array(_TONE_CURVES)[:, None]
+        centred = curves - curves.mean(1, keepdims=True)
+        gain = np.clip((centred @ levels + 1e-6) / ((centred**2).sum(1) + 1e-6), 0.5, 2.5)[:, None]
+        offset = np.clip((levels - gain * curves).mean(1, keepdims=True), -0.25, 0.15)
+        error = np.abs(levels - offset - gain * curves)
+        fits = (np.sqrt((error**2).mean(1)) < 0.12) & (error.max(1) < 0.35)
+        # So much freedom would also fit a blank screen. What the picture has must really be there.
+        if wanted.std() < 0.03:
+            return bool(fits.any() and levels.mean() > 0.3 * wanted.mean() - 0.1 * (wanted.mean() < 0.25))
+        likeness = centred @ levels / (np.linalg.norm(centred, axis=1) * levels.std() * len(levels) ** 0.5 + 1e-9)
+        return bool((fits & (likeness > 0.8)).any() and levels.std() > 0.15 * wanted.std())
+
+
+def _cells(picture: Array) -> Array:
+    return cv2.resize(picture, _CELLS, interpolation=cv2.INTER_AREA)
 
 
 def holds_marker(seen: Array, later: Array, marker: Array) -> bool:
@@ -52,9 +68,16 @@ def holds_marker(seen: Array, later: Array, marker: Array) -> bool:
 
 def has_changed(seen: Array, before: Array, view: ScreenView) -> bool:
     """Whether the screen looks different by more than noise, a slight sway or a drift of exposure explain."""
-    now, then = (cv2.resize(picture, _CELLS, interpolation=cv2.INTER_AREA).ravel() for picture in (seen, before))
-    gain = np.clip((now @ then + 1e-6) / (then @ then + 1e-6), 0.75, 1.33)
+    now, then = _cells(seen), _cells(before)
+    # A gain for each row, since a backlight that flickers lays moving bands across the picture.
+    gain = np.clip(((now * then).sum(1) + 1e-6) / ((then * then).sum(1) + 1e-6), 0.75, 1.33)[:, None]
     return bool(np.sqrt(np.mean((now - gain * then) ** 2)) > 0.06 * view.contrast)
+
+
+def has_noise(frames: Sequence[Array], view: ScreenView) -> bool:
+    """Whether the room around the screen flickers up and down from frame to frame, as a live sensor's does."""
+    changes = np.diff([view.surround(frame).astype(int) for frame in frames], axis=0)
+    return bool(np.mean((changes > 0).any(1) & (changes < 0).any(1)) > 0.3)
 
 
 def is_steady(brightness: Sequence[float]) -> bool:

@@ -66,7 +66,7 @@ def _as_screen(frames: Sequence[Array], change: Array, bounds: Sequence[int]) ->
     if not cv2.isContourConvex(ordered):
         return None
 
-    halves = [(ScreenView(ordered, 0, 255).rectify(frame), half) for frame, half in zip(frames, HALVES, strict=True)]
-    black, white = np.percentile([seen for seen, _ in halves], [25, 75])
-    clear = min(separation(seen, half) for seen, half in halves) > 0.6 * (white - black)
-    return ScreenView(ordered, float(black), float(white)) if clear and white - black > MIN_CONTRAST else None
+    halves = [ScreenView(ordered).rectify(frame) for frame in frames]
+    view = ScreenView(ordered, np.min(halves, 0), np.max(halves, 0))
+    clear = min(separation(seen, half) for seen, half in zip(halves, HALVES, strict=True)) > 0.6 * view.contrast
+    return view if clear and view.contrast > MIN_CONTRAST else None

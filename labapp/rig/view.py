@@ -1,6 +1,6 @@
 """The screen, as the camera sees it at one station."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import cv2
@@ -16,13 +16,13 @@ UNIT_SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]], np.float32)
 class ScreenView:
     corners: Array
     """[4, 2]: where the screen's own top left, top right, bottom right and bottom left are in the picture."""
-    black: float
-    white: float
-    """The camera's levels for the screen's black and white."""
+    black: Array = field(default_factory=lambda: np.zeros(RECTIFIED[::-1], np.float32))
+    white: Array = field(default_factory=lambda: np.full(RECTIFIED[::-1], 255, np.float32))
+    """Rectified views of the screen's black and white, with their glare and their unevenness."""
 
-    @property
+    @cached_property
     def contrast(self) -> float:
-        return self.white - self.black
+        return float(np.median(self.white - self.black))
 
     @property
     def size_px(self) -> tuple[float, float]:
@@ -40,11 +40,11 @@ class ScreenView:
         small = cv2.resize(warped.astype(np.float32), RECTIFIED, interpolation=cv2.INTER_AREA)
         return small.mean(2) if small.ndim == 3 else small
 
-    def surround(self, pixels: Array) -> float:
-        """The mean brightness of a band around the screen."""
+    def surround(self, pixels: Array) -> Array:
+        """Pixels from a band around the screen; a single 0 if the screen fills the picture."""
         rows, columns = self._band
         inside = (rows >= 0) & (rows < pixels.shape[0]) & (columns >= 0) & (columns < pixels.shape[1])
-        return float(pixels[rows[inside], columns[inside]].mean()) if inside.any() else 0.0
+        return pixels[rows[inside], columns[inside]] if inside.any() else np.zeros(1)
 
     @cached_property
     def _warp(self) -> tuple[Array, tuple[int, int]]:

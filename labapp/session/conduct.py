@@ -26,6 +26,7 @@ T = TypeVar("T")
 def run_session(study: Study, settings: RigSettings, lab: Lab, operator: Operator | None = None) -> Overview:
     """Record and score a session. Whatever is raised, the showings recorded until then are in the lab."""
     operator = operator or Operator()
+    study.check_against(settings)
     # Closing `scoring` ends any call to it, so it comes last here and is closed first.
     with ThreadPoolExecutor(1, "scoring") as background, Scoring(lab, operator.tell) as scoring:
         loading = background.submit(lambda: [scoring.load(spec) for spec in study.detectors])

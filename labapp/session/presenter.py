@@ -16,7 +16,7 @@ import numpy as np
 from labapp.errors import RigError
 from labapp.images import Array
 from labapp.rig.devices import Camera, Frame, Screen
-from labapp.rig.evidence import Expectation, has_changed, holds_marker, is_steady
+from labapp.rig.evidence import Expectation, has_changed, has_noise, holds_marker, is_steady
 from labapp.rig.locate import find_screen
 from labapp.rig.patterns import HALVES, MARKERS, draw, resembles, separation
 from labapp.rig.view import ScreenView
@@ -27,6 +27,8 @@ _CHANGES_A_SECOND = 6  # A flash is two changes, and three flashes a second are 
 _LOOK_AHEAD_S = 0.2
 _STEADY_FOR_S = 0.6
 _STALL_S = 1
+_FROZEN_S = 2.5
+_BRIGHTNESS_WITHIN = 0.05
 
 
 class SpoiltShowingError(RigError):
@@ -46,9 +48,12 @@ class Presenter:
         self._changes_s: deque[float] = deque(maxlen=_CHANGES_A_SECOND)
         self._markers = list(MARKERS)  # Longest unused first.
         self._previous: list[Expectation] = []
+        self._has_noise = False
+        self._last: Array | None = None
 
     def locate(self) -> ScreenView:
         """Light the screen's four halves in turn, then try each delay at which the camera might show them."""
+        self._has_noise = False
         shortest_s = max(0.25, 4 / self._camera.fps)
         for hold_s in (shortest_s, 2.5 * shortest_s):  # Longer, for a stream that comes in bursts.
             if view := self._look_for_halves(hold_s):
@@ -67,16 +72,21 @@ class Presenter:
         self._show(canvas)
         settled = self._settle(view, expected, marker, proof)
         yield from (frame for frame, _ in settled[:count])
-        # A stalled stream repeats a frame, and a repeat is no evidence that the marker had gone. A source
-        # without noise repeats its frames too, so after a while they are believed.
+        # A source without noise repeats its frames whether or not it has stalled, and a repeat is no evidence
+        # that the marker had gone. So they are believed only after a while.
         first = settled[0][1]
         doubtful = np.array_equal(first, settled[-1][1])
         watched = len(settled)
+        around = deque((view.surround(frame.pixels).mean() for frame, _ in settled), maxlen=len(settled))
+        steady = np.mean(around)
         while watched < count or (doubtful and watched < _STALL_S * self._camera.fps):
             frame = self._read()
             seen = view.rectify(frame.pixels)
             if not expected.met_by(seen, view) or has_changed(seen, first, view):
                 raise SpoiltShowingError("The screen was covered, moved or changed during the showing.")
+            around.append(view.surround(frame.pixels).mean())
+            if not self._camera.fixed_exposure and abs(np.mean(around) - steady) > _BRIGHTNESS_WITHIN * max(steady, 25):
+                raise SpoiltShowingError("The brightness around the screen changed during the showing.")
             if doubtful and not np.array_equal(first, seen):
                 if holds_marker(first, seen, marker):
                     raise SpoiltShowingError("The camera stalled while the picture was changing.")
@@ -112,6 +122,7 @@ class Presenter:
             # A frame caught midway between halves gives a wrong outline, but not the same one twice.
             if view and before and view.agrees_with(before):
                 self._previous = []
+                self._has_noise = has_noise([frame for _, frame in recent], view)
                 return view
             before = view
         if unusable:
@@ -124,7 +135,7 @@ class Presenter:
         index = next(
             index
             for index, marker in enumerate(self._markers)
-            if not any(resembles(picture.cells, marker) for picture in (*self._previous, expected))
+            if not any(resembles(picture.cells(view), marker) for picture in (*self._previous, expected))
         )
         self._markers.append(marker := self._markers.pop(index))
         asked_s = self._show(draw(marker, self._screen.size))
@@ -148,7 +159,7 @@ class Presenter:
         around: deque[float] = deque(maxlen=max(math.ceil(_STEADY_FOR_S * fps), 6))
         started_s = self._camera.now_s()
         problem, patience_s = (
-            "The screen does not show the patch. Is something in front of it?",
+            "The screen does not show the patch. Is it on, and uncovered?",
             MAX_LATENCY_S + 2,
         )
         while (frame := self._read()).time_s < started_s + patience_s:
@@ -159,10 +170,15 @@ class Presenter:
                 around.clear()
                 continue
             window.append((frame, seen))
-            around.append(view.surround(frame.pixels))
-            if len(window) < length or any(holds_marker(window[i][1], seen, marker) for i in (0, guard)):
+            around.append(view.surround(frame.pixels).mean())
+            if len(window) < length:
                 continue
-            if any(has_changed(earlier, seen, view) for _, earlier in window):
+            if any(holds_marker(window[i][1], seen, marker) for i in (0, guard)) or any(
+                has_changed(earlier, seen, view) for _, earlier in window
+            ):
+                problem = (
+                    "The picture on the screen will not hold still. If the monitor flickers, set it to full brightness."
+                )
                 continue
             if self._camera.fixed_exposure or (len(around) == around.maxlen and is_steady(around)):
                 proof.discarded_frames -= length - guard
@@ -178,6 +194,13 @@ class Presenter:
         return self._changes_s[-1]
 
     def _read(self) -> Frame:
-        frame = self._camera.read()
-        self._on_frame(frame)
-        return frame
+        """A sensor with noise never gives one frame twice: a repeat is stale, and is dropped."""
+        started_s = self._camera.now_s()
+        while True:
+            frame = self._camera.read()
+            self._on_frame(frame)
+            last, self._last = self._last, frame.pixels
+            if not self._has_noise or last is None or cv2.norm(last, frame.pixels, cv2.NORM_INF):
+                return frame
+            if frame.time_s > started_s + _FROZEN_S:
+                raise RigError("The camera has frozen: it keeps sending one frame. Reconnect it.")

@@ -35,12 +35,15 @@ class Recorder:
         self._failure: Exception | None = None
         self._open_archive = ExitStack()
         self._done: dict[int, int] = {}
+        self._begun: set[int] = set()
         self.showings_done = 0
 
     def add_station(self, station: Station, view: ScreenView, projected_box: list[float]) -> StationRow:
+        """What an earlier staging of it recorded is kept, but from now on left out of results."""
         self.flush()
         with self._lab.writing() as db:
             same = StationRow.session_id == self._session_id, StationRow.number == station.number
+            db.execute(update(StationRow).where(*same).values(retaken=True))
             row = StationRow(
                 session_id=self._session_id,
                 number=station.number,
@@ -52,17 +55,13 @@ class Recorder:
                 projected_box=projected_box,
             )
             db.add(row)
+        if row.attempt > 1:
+            self.showings_done -= self._done.pop(station.number, 0)
+            self._tell(Retaken(station, self.showings_done))
         return row
 
-    def set_aside(self, station: Station) -> None:
-        """Keep what was recorded at this station, but leave it out of results."""
-        self.flush()
-        with self._lab.writing() as db:
-            db.execute(
-                update(StationRow).filter_by(session_id=self._session_id, number=station.number).values(retaken=True)
-            )
-        self.showings_done -= self._done.pop(station.number, 0)
-        self._tell(Retaken(station, self.showings_done))
+    def has_showings(self, station: Station) -> bool:
+        return station.number in self._begun
 
     def add_showing(
         self,
@@ -91,6 +90,7 @@ class Recorder:
             latency_ms=round(proof.latency_ms, 1),
             discarded_frames=proof.discarded_frames,
         )
+        self._begun.add(station.number)
         self._later(self._commit, row, times, station.station, patch)
 
     def flush(self, keep: int = 0) -> None:

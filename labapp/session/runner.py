@@ -77,34 +77,28 @@ class Runner:
         return "stopped" if stopped else "incomplete"
 
     def _walk(self) -> bool:
-        ahead = deque(stations(self._protocol))
-        behind: Station | None = None
-        is_retake = False
+        plan = stations(self._protocol)
+        index = 0
         while True:
-            if ahead:
-                self._rig.stage(ahead[0])
-                self._operator.tell(events.StationDue(ahead[0], is_retake))
+            prompt = "Go to finish, or retake the last station."
+            if index < len(plan):
+                is_retake = self._recorder.has_showings(plan[index])
+                self._rig.stage(plan[index])
+                self._operator.tell(events.StationDue(plan[index], is_retake))
+                prompt = "Stage it again, then go; or skip, to keep what it has." if is_retake else "Stage it, then go."
             else:
                 self._operator.tell(events.PlanDone())
-            command = Command.GO
-            if self._operator.attended:
-                prompt = "Stage the station, then go." if ahead else "Go to finish, or retake the last station."
-                # Without a station to go back to, a retake has no meaning here.
-                while (command := self._wait(events.Waiting(prompt))) is Command.RETAKE and not behind:
-                    pass
-            if command is Command.RETAKE and behind:
-                ahead.appendleft(behind)
-            elif not ahead:
+            command = self._wait(events.Waiting(prompt)) if self._operator.attended else Command.GO
+            if command is Command.RETAKE:
+                index = max(index - 1, 0)
+                continue
+            if index == len(plan):
                 return False
-            elif command is Command.GO:
-                command = self._visit(ahead[0])
-
+            if command is Command.GO:
+                command = self._visit(plan[index])
             if command is Command.STOP:
                 return True
-            is_retake = command is Command.RETAKE
-            if is_retake:
-                self._recorder.set_aside(ahead[0])
-            behind = None if is_retake else ahead.popleft()
+            index += command is not Command.RETAKE
 
     def _visit(self, station: Station) -> Command:
         """GO once the station is recorded, or else the command that ended it."""

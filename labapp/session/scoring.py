@@ -4,7 +4,8 @@ The queue is the database, so memory does not grow with it, and scoring live, ca
 adding a detector are the same thing.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -22,12 +23,15 @@ from labapp.store.lab import Lab
 from labapp.store.schema import DetectorRow, FrameRow, ScoreRow, ShowingRow, StationRow
 
 _FRAMES_AT_ONCE = 10
+_MAX_PROBLEMS = 20
 
 
 class Scoring:
     def __init__(self, lab: Lab, tell: Callable[[Event], None]) -> None:
         self._lab, self._tell = lab, tell
-        self._process = Child("labapp.session.detector_process", LabError("The detectors' process has ended."))
+        self._ended = LabError("The detectors' process has ended.")
+        self._process = Child("labapp.session.detector_process", self._ended)
+        self.problems: list[str] = []
         self._last_showing = 0
 
     def __enter__(self) -> Self:
@@ -46,14 +50,26 @@ class Scoring:
         return self._process.call("load", spec)
 
     def catch_up(self, session_id: int, detectors: Sequence[DetectorRow]) -> None:
-        """Returns when every showing that is in the lab has been scored by these detectors."""
+        """Returns when every showing that is in the lab has been tried. What could not be scored is in `problems`."""
         while showing := self._next_showing(session_id):
             if showing.patch:
                 for detector in detectors:
-                    self._score(showing, showing.patch.name, detector)
+                    with self._carrying_on():
+                        self._score(showing, showing.patch.name, detector)
             elif not showing.station.subject_box_source:
                 self._find_subject(showing, detectors)
             self._last_showing = showing.id
+
+    @contextmanager
+    def _carrying_on(self) -> Iterator[None]:
+        try:
+            yield
+        except LabError as error:
+            if error is self._ended:
+                raise
+            if str(error) not in self.problems and len(self.problems) < _MAX_PROBLEMS:
+                self.problems.append(str(error))
+                self._tell(Notice(f"{error} Scoring goes on without that.", is_warning=True))
 
     def _next_showing(self, session_id: int) -> ShowingRow | None:
         # `+ 0` makes SQLite walk on from the last showing, and not through all of the session's stations.
@@ -72,7 +88,10 @@ class Scoring:
 
     def _find_subject(self, reference: ShowingRow, detectors: Sequence[DetectorRow]) -> None:
         archive = self._lab.folder / reference.file
-        people = [self._process.call("people", detector.name, archive) for detector in detectors]
+        people = []
+        for detector in detectors:
+            with self._carrying_on():
+                people.append(self._process.call("people", detector.name, archive))
         with self._lab.writing() as db:
             row = db.get_one(StationRow, reference.station_id)
             projected: Box = tuple(row.projected_box)

@@ -50,7 +50,7 @@ def begin_session(
         started_at=datetime.now(UTC),
         planned_showings=study.protocol.showing_count,
         protocol=study.protocol.model_dump(mode="json"),
-        protocol_source=study.source,
+        protocol_source=study.document.source,
         rig=settings.model_dump(mode="json", exclude_none=True),
         devices={
             "screen_px": rig.screen.size,

@@ -6,18 +6,27 @@ from pathlib import Path
 from labapp.detectors.registry import DetectorSpec, resolve
 from labapp.errors import InputError
 from labapp.folders import PROTOCOLS
-from labapp.protocol.document import read_document
+from labapp.protocol.document import Document, read_document
 from labapp.protocol.model import Protocol
 from labapp.protocol.patches import Patch, control, read_patch
+from labapp.protocol.rig_file import RigSettings
 
 
 @dataclass(frozen=True)
 class Study:
     protocol: Protocol
-    source: bytes
-    """The protocol's file, byte for byte."""
+    document: Document
     patches: dict[str, Patch]
     detectors: list[DetectorSpec]
+
+    def check_against(self, rig: RigSettings) -> None:
+        """A real screen's height is known only once it is opened, and is checked again then."""
+        side_mm = min(rig.virtual.screen_mm) if rig.virtual else rig.screen.width_mm if rig.screen else 0
+        if (self.protocol.patch_size_mm or 0) > side_mm + 1:
+            cause = (
+                f"A patch of {self.protocol.patch_size_mm:g} mm does not fit a screen with a side of {side_mm:g} mm."
+            )
+            raise self.document.error(("patch_size_mm",), cause)
 
 
 def ready_protocols() -> dict[str, Path]:
@@ -47,4 +56,4 @@ def read_study(protocol_file: str | Path) -> Study:
         if spec.name in detectors:
             raise document.error(("detectors", index), f"There are two detectors named {spec.name!r}.")
         detectors[spec.name] = spec
-    return Study(protocol, document.source, patches, list(detectors.values()))
+    return Study(protocol, document, patches, list(detectors.values()))

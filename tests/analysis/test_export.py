@@ -114,3 +114,13 @@ def test_a_new_export_replaces_the_last_and_nothing_else(tmp_path, lab):
     with pytest.raises(InputError, match=r"summary\.csv exists"):
         export(lab, [1], tmp_path)
     assert (tmp_path / "summary.csv").read_text() == "mine"
+
+
+def test_a_station_where_the_subject_was_never_seen_stays_out_of_the_finding(tmp_path, lab):
+    scored_session(lab, write_protocol(tmp_path), lambda station, patch, _: LEVEL[patch] * (station.number == 2))
+    with lab.writing() as db:
+        for number, source in ((1, "projected"), (2, "detected")):
+            db.execute(update(StationRow).filter_by(number=number).values(subject_box_source=source))
+    written = export(lab, [1], tmp_path / "out")
+    assert "0.100, against 0.700 for black" in finding(written.report)
+    assert pd.read_csv(tmp_path / "out/summary.csv")["subject_seen"].tolist() == [0] * 4 + [1] * 4

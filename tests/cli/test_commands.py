@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -20,7 +21,7 @@ def test_check_counts_a_protocol(labapp):
     assert "108 stations" in labapp("check", "cutout-study").stdout
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["check", "demo"], ["sessions"]], ids=str)
+@pytest.mark.parametrize("arguments", [["--help"], ["check", "demo"], ["sessions"], ["detectors"]], ids=str)
 def test_quick_commands_import_nothing_heavy(labapp, arguments):
     imported = {
         line.split("|")[-1].strip()
@@ -36,6 +37,13 @@ def test_a_bad_protocol_is_refused_before_the_lab_or_the_rig_is_touched(tmp_path
     assert done.stderr.count("\n") == 1
     assert "protocol.yaml, line 1: Unknown key 'frame'" in done.stderr
     assert not (tmp_path / "lab").exists()
+
+
+def test_check_holds_a_protocol_against_its_rig(tmp_path, labapp):
+    done = labapp("check", write_protocol(tmp_path, patch_size_mm=400), "--rig", "virtual", status=2)
+    assert "line 1: A patch of 400 mm does not fit" in done.stderr
+    low = write_protocol(tmp_path, name="実験", sweeps=[{"distance_m": 9, "pitch_deg": -20}])
+    assert "1.93 m below" in labapp("check", low, "--rig", "virtual", env={"PYTHONIOENCODING": "ascii"}).stderr
 
 
 def test_an_unknown_lab_or_session_is_bad_input(labapp, lab):
@@ -80,9 +88,8 @@ def test_the_demo_ends_with_a_report_and_names_its_detector(tmp_path, labapp, de
     if detector == "detr":
         needs.detr()
         # A file where the cache should be makes the download fail without any use of the network.
-        (tmp_path / "cache").mkdir()
-        (tmp_path / "cache/models").touch()
-        env |= {"LABAPP_MODELS": "", "LABAPP_CACHE": str(tmp_path / "cache")}
+        (Path(os.environ["LABAPP_CACHE"]) / "models").touch()
+        env |= {"LABAPP_MODELS": ""}
     else:
         needs.model("yolov5n.pt")
     done = labapp("demo", env=env)

@@ -28,14 +28,16 @@ def test_yolov5n_finds_the_people_with_a_true_objectness():
     assert bus.objectness[on_the_bus].max() > 0.4 > 0.05 > bus.confidence[on_the_bus].max()
 
 
-@pytest.mark.parametrize("file", ["yolov10n.pt", "yolo11n-pose.pt"])
-def test_an_ultralytics_model_gives_what_predict_gives(file):
+@pytest.mark.parametrize(("file", "head"), [("yolov10n.pt", ""), ("yolov10n.pt", ":one2one"), ("yolo11n-pose.pt", "")])
+def test_an_ultralytics_model_gives_what_predict_gives(file, head):
     from ultralytics import YOLO
 
     weights = needs.model(file)
     stock = YOLO(weights)
-    for photo, found in zip(PHOTOS, Scorer(resolve(str(weights))).detect(PHOTOS), strict=True):
-        expected = stock.predict(photo[..., ::-1], classes=[0], device="cpu", verbose=False)[0].boxes.data.numpy()
+    photos = [*PHOTOS, *map(read_rgb, sorted(needs.data("inria/Test/pos").iterdir())[::24])]
+    options = {"classes": [0], "device": "cpu", "verbose": False} | ({"nms": False} if head else {})
+    for photo, found in zip(photos, Scorer(f"{weights}{head}").detect(photos), strict=True):
+        expected = stock.predict(photo[..., ::-1], **options)[0].boxes.data.numpy()
         assert found.people(0.25)[:, 4] == pytest.approx(expected[:, 4], abs=1e-3)
         assert found.people(0.25)[:, :4] == pytest.approx(expected[:, :4], abs=1)
         assert np.array_equal(found.objectness, found.confidence)
@@ -81,3 +83,11 @@ def test_logits_are_those_of_the_probabilities(a, b, c):
     logits = torch.tensor([a, b, c], dtype=torch.float64)
     assert product_logit(*logits[:2]).sigmoid() == pytest.approx(logits[:2].sigmoid().prod())
     assert softmax_logit(logits, 1).sigmoid() == pytest.approx(logits.softmax(0)[1])
+
+
+def test_both_heads_offer_the_candidates_of_each():
+    needs.model("yolov10n.pt")
+    images = torch.rand(1, 3, 64, 96)
+    many, one, both = (load_detector(resolve(f"yolov10n{head}"))(images) for head in ("", ":one2one", ":both"))
+    assert not torch.equal(many.person_logit, one.person_logit)
+    assert torch.equal(both.person_logit, torch.cat([many.person_logit, one.person_logit], 1))

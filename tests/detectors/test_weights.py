@@ -104,6 +104,7 @@ threads = torch.get_num_threads()
 from labapp.detectors.registry import resolve
 from labapp.detectors.scorer import Scorer
 Scorer(resolve("yolov10n"))
+assert sys.modules["openvino_telemetry"] is None
 assert torch.get_num_threads() == threads and "YOLO_OFFLINE" not in os.environ
 """
     (home := tmp_path / "home").mkdir()

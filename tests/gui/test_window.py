@@ -9,7 +9,7 @@ if needs.QT_PROBLEM:
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QDesktopServices
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtWidgets import QApplication, QMessageBox
 
 from labapp.gui.window import OperatorWindow
 from labapp.session.operator import Command
@@ -46,6 +46,7 @@ def test_a_session_from_choosing_to_exporting(qtbot, window, tmp_path, lab, monk
     answer(qtbot, window, "Station 1 of 2", Qt.Key.Key_Space)
     assert "Screen on <b>one\nLens 4 m" in window.view.directions.text()
     assert not window.chooser.isEnabled()
+    assert QApplication.focusWidget() is None, "a widget with the focus would take a stray Space"
     answer(qtbot, window, "Station 2 of 2", Qt.Key.Key_R)
     answer(qtbot, window, "Station 1 of 2 again", Qt.Key.Key_Space)
     answer(qtbot, window, "Station 2 of 2", Qt.Key.Key_Space)

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image
@@ -11,6 +12,8 @@ from labapp.errors import RigError
 from labapp.rig.patterns import MARKERS, draw
 from labapp.rig.view import RECTIFIED
 from labapp.rig.virtual.simulator import Simulator
+from labapp.session.events import Showing
+from labapp.session.operator import Operator
 from labapp.session.presenter import Presenter
 from labapp.store.lab import Lab
 from tests.support.judge import Judge
@@ -105,8 +108,14 @@ def test_patches_that_look_like_markers_are_not_taken_for_them(tmp_path, lab):
         lambda pixels: (60 + pixels * 0.35).astype(np.uint8),
         lambda pixels: (255 * (pixels / 255) ** 1.6 * (1, 0.85, 0.6)).astype(np.uint8),
         lambda pixels: pixels.mean(2, keepdims=True).repeat(3, 2).astype(np.uint8),
+        lambda pixels: (pixels * (0.9 + 0.08 * np.sin(np.arange(240) / 9 + pixels[0].sum()))[:, None, None]).astype(
+            np.uint8
+        ),
+        lambda pixels: cv2.add(
+            pixels, np.broadcast_to(np.linspace(0, 70, 320, dtype=np.uint8)[:, None], pixels.shape).copy()
+        ),
     ],
-    ids=["mirrored", "upside down", "overexposed", "washed out", "warm and contrasty", "monochrome"],
+    ids=["mirrored", "upside down", "overexposed", "washed out", "warm and contrasty", "monochrome", "banded", "glare"],
 )
 def test_a_camera_with_another_look_still_records(tmp_path, lab, change):
     protocol = write_protocol(tmp_path, controls=["black", "white", "grey", "noise"], sweeps=[{"distance_m": [2, 9]}])
@@ -114,26 +123,84 @@ def test_a_camera_with_another_look_still_records(tmp_path, lab, change):
     assert len(showings(lab)) == 14
 
 
-def test_a_stream_that_stalls_on_a_torn_frame_is_not_trusted(tmp_path, lab):
+@pytest.mark.parametrize(("noise", "stalled_frames"), [(2, 12), (2, 60), (0, 12)])
+def test_a_stream_that_stalls_on_a_torn_frame_is_not_trusted(tmp_path, lab, noise, stalled_frames):
     judge, stall = Judge(), {"left": 0, "count": 0}
 
     def witness(frame, truth):
         judge.witness(frame, truth)
         # The last of a marker: faint enough to pass the coarse test of the picture.
-        from_marker = len(truth) == 2 and len(np.unique(truth[0][0][::40, ::40])) == 2
+        from_marker = [np.unique(canvas[::40, ::40]).tolist() == [0, 255] for canvas, _ in truth] == [True, False]
         if from_marker and 0.02 < truth[0][1] < 0.08 and not stall["left"] and stall["count"] % 2 == 0:
-            stall.update(left=12, pixels=frame.pixels)
+            stall.update(left=stalled_frames, pixels=frame.pixels)
         stall["count"] += from_marker and 0.02 < truth[0][1] < 0.08
 
     def stalling(pixels):
         stall["left"] = max(stall["left"] - 1, 0)
         return stall["pixels"] if stall["left"] else pixels
 
-    settings = small_rig(response_ms=100)
+    settings = small_rig(response_ms=100, noise=noise)
     rig = seen_through(stalling)(Simulator(settings.virtual, ["one"], witness).rig())
     record(lab, write_protocol(tmp_path, frames=4, repeats=3), settings, rig)
     assert stall["count"] > 3
     assert judge.verdicts(lab) == {"right": 96, "wrong": 0}
+
+
+def with_fault_in_first_patch(tmp_path, lab, fault, **keys):
+    """From half-way through the first patch's frames, each passes through `fault(pixels, the first such)`."""
+    state = {"countdown": None}
+
+    def tell(event):
+        if isinstance(event, Showing) and event.patch and state["countdown"] is None:
+            state["countdown"] = 30 if keys else 24
+
+    def change(pixels):
+        if state["countdown"] != 0:
+            state["countdown"] = state["countdown"] and state["countdown"] - 1
+            return pixels
+        return fault(pixels, state.setdefault("first", pixels))
+
+    settings = small_rig(**keys)
+    rig = seen_through(change)(Simulator(settings.virtual, ["one"]).rig())
+    protocol = write_protocol(tmp_path, patches=["a.png"], controls=[], sweeps=[{"distance_m": 4}], frames=40)
+    record(lab, protocol, settings, rig, Operator(tell))
+
+
+def test_a_camera_that_freezes_in_the_last_showing_does_not_complete_it(tmp_path, lab):
+    with pytest.raises(RigError, match="camera has frozen"):
+        with_fault_in_first_patch(tmp_path, lab, lambda pixels, first: first)
+    assert [showing.patch for showing in showings(lab)] == [None]
+
+
+def test_a_late_change_of_exposure_spoils_the_showing(tmp_path, lab):
+    with_fault_in_first_patch(
+        tmp_path, lab, lambda pixels, first: (pixels * 0.85).astype(np.uint8), exposure_drift_pct=1
+    )
+    assert np.ptp([pixels[:40, :40].mean() for pixels in stored_frames(lab, showings(lab)[1])]) < 2
+
+
+@pytest.mark.parametrize("level", [0, 70, 160])
+@pytest.mark.parametrize("keys", [{}, {"patch_size_mm": 120}], ids=["full", "small"])
+def test_a_blank_screen_never_passes_for_a_patch(tmp_path, lab, level, keys):
+    settings = small_rig()
+    simulator = Simulator(settings.virtual, ["one"])
+    show = simulator.show
+    simulator.show = lambda canvas: show(
+        canvas if len(np.unique(canvas[::9, ::9])) < 3 else np.full_like(canvas, level)
+    )
+    with pytest.raises(RigError, match="does not show the patch"):
+        record(
+            lab, write_protocol(tmp_path, controls=[], sweeps=[{"distance_m": 9}], **keys), settings, simulator.rig()
+        )
+    assert [showing.patch for showing in showings(lab)] == [None]
+
+
+@pytest.mark.parametrize("patch_size_mm", [20, 50, 100, 200])
+def test_small_and_dark_patches_are_recorded(tmp_path, lab, patch_size_mm):
+    Image.fromarray(np.asarray(Image.open(tmp_path / look_alikes(tmp_path)[0])) // 6).save(tmp_path / "dark.png")
+    keys = {"patches": ["a.png", "dark.png"], "controls": ["white", "noise"], "patch_size_mm": patch_size_mm}
+    protocol = write_protocol(tmp_path, sweeps=[{"distance_m": [2, 9], "yaw_deg": [0, 45]}], **keys)
+    assert judged(lab, protocol, small_rig(auto_exposure=True)).verdicts(lab) == {"right": 48, "wrong": 0}
 
 
 def test_recording_waits_for_automatic_exposure_to_settle(tmp_path, lab):

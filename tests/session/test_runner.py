@@ -104,10 +104,20 @@ def test_a_retake_keeps_the_old_attempt_out_of_the_results(script):
 
 
 @pytest.mark.parametrize("number", [1, 2])
-def test_a_retake_at_a_prompt_goes_back_one_station_however_often_it_is_pressed(script, number):
-    assert script.run([Command.GO] * number + [Command.RETAKE] * 2) == "complete"
+def test_a_retake_at_a_prompt_goes_back_one_station(script, number):
+    assert script.run([Command.GO] * number + [Command.RETAKE]) == "complete"
     assert script.kept() == script.planned()
     assert script.kept(retaken=True) == [showing for showing in script.planned() if showing[0] == number]
+
+
+@pytest.mark.parametrize("then", [Command.STOP, Command.SKIP])
+def test_a_retake_that_is_never_staged_loses_nothing(script, then):
+    assert script.run([Command.GO, Command.GO, Command.RETAKE, then]) == "complete"
+    assert script.kept() == script.planned()
+
+
+def test_stations_that_were_skipped_can_be_gone_back_to(script):
+    assert script.run([Command.SKIP, Command.SKIP, Command.RETAKE, Command.RETAKE]) == "complete"
 
 
 def test_a_skipped_station_leaves_the_session_incomplete(script):

@@ -13,13 +13,14 @@ from labapp.detectors.registry import resolve
 from labapp.detectors.scorer import Scorer
 from labapp.errors import InputError, LabError
 from labapp.protocol.rig_file import read_rig
+from labapp.rig.virtual.simulator import Simulator
 from labapp.session import events
 from labapp.session.conduct import rescore, run_session
 from labapp.session.operator import Command, Operator
 from labapp.session.study import read_study
 from labapp.store.frames import decode
 from tests.support import needs
-from tests.support.studies import showings, stored_frames, write_protocol
+from tests.support.studies import record, showings, small_rig, stored_frames, write_protocol
 
 
 def test_a_session_stores_what_was_shown_scored_and_used(tmp_path, lab):
@@ -37,7 +38,7 @@ def test_a_session_stores_what_was_shown_scored_and_used(tmp_path, lab):
         hashlib.sha256(path.read_bytes()).hexdigest() for path in weights
     ]
     assert [row.score_kind for row in session.detectors] == ["objectness", "confidence"]
-    assert session.protocol_source == study.source
+    assert session.protocol_source == study.document.source
     assert session.rig["virtual"]["latency_ms"] == 120
     assert session.versions["numpy"] == np.__version__
     patch = session.patches[0]
@@ -89,3 +90,13 @@ def test_a_stop_while_the_detectors_load_makes_no_session(tmp_path, lab):
         run_session(read_study(write_protocol(tmp_path)), read_rig("virtual"), lab, operator)
     with pytest.raises(InputError, match="no sessions"):
         load_results(lab, "latest")
+
+
+def test_a_damaged_file_costs_only_its_own_scores(tmp_path, lab):
+    needs.model("yolov5n.pt")
+    settings = small_rig()
+    record(lab, write_protocol(tmp_path), settings, Simulator(settings.virtual, ["one"]).rig())
+    (lab.folder / showings(lab)[1].file).write_bytes(b"")
+    said = []
+    assert rescore(lab, 1, ["yolov5n"], said.append).unscored == 3
+    assert any("1-1-1.zip" in event.text for event in said if isinstance(event, events.Notice))

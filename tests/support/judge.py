@@ -18,7 +18,11 @@ class Judge:
         if truth[0][0] is not self._last[0]:
             self._last = truth[0][0], _fingerprint(truth[0][0])
         # Any light at all from a second picture makes a frame wrong, however faint.
-        self._truth[_fingerprint(frame.pixels)] = self._last[1] if len(truth) == 1 else None
+        # (Without noise, it can have the very pixels of a clean frame; then it is that frame.)
+        if len(truth) == 1:
+            self._truth[_fingerprint(frame.pixels)] = self._last[1]
+        else:
+            self._truth.setdefault(_fingerprint(frame.pixels), None)
 
     def verdicts(self, lab):
         """How many stored frames are `right`, and how many `wrong`."""

@@ -43,6 +43,13 @@ def data(name):
     return _inside("LABAPP_TEST_DATA", name)
 
 
+def opencv4():
+    """A Python whose OpenCV still has a Darknet reader."""
+    if not os.environ.get("LABAPP_OPENCV4_PYTHON"):
+        pytest.skip("needs LABAPP_OPENCV4_PYTHON: a Python with opencv-python-headless<5")
+    return os.environ["LABAPP_OPENCV4_PYTHON"]
+
+
 def detr():
     try:
         return fetch_weights(resolve("detr"))

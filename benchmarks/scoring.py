@@ -1,0 +1,135 @@
+"""Frames a second on 720p frames of real footage, from pixels in memory to boxes and scores.
+
+Each contender runs in a process of its own, since importing Ultralytics changes a process's threads.
+The rounds are interleaved, and each contender's median is given.
+"""
+
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import cv2
+
+from labapp.datasets.video import read_video
+from labapp.detectors.registry import resolve
+from labapp.detectors.weights import fetch_weights
+
+ROUNDS = 3
+
+
+def labapp(name, frames):
+    from labapp.detectors.scorer import Scorer
+
+    scorer = Scorer(name, "cpu")
+    return lambda: [found.scores((300, 100, 700, 700)) for found in scorer.detect(frames)]
+
+
+def labapp_maxima(name, frames):
+    from labapp.detectors.scorer import Scorer
+
+    scorer = Scorer(name, "cpu")
+    return lambda: list(scorer.maxima(frames))
+
+
+def bare_network(name, frames):
+    """The same compiled network on all cores, given ready inputs, with its outputs unread."""
+    from labapp.detectors.quiet_openvino import openvino
+    from labapp.detectors.scorer import Scorer
+
+    runtime = Scorer(name, "cpu").runtime
+    pixels = runtime.traits.preprocessing(frames[0]).pixels
+    queue = openvino.AsyncInferQueue(runtime.compiled(pixels.shape, with_boxes=True))
+    return lambda: ([queue.start_async([pixels[None]]) for _ in frames], queue.wait_all())
+
+
+def predict(name, frames, threads=None, exported=False):
+    sys.modules["openvino_telemetry"] = None
+    from ultralytics import YOLO
+
+    weights, options = shutil.copy(fetch_weights(resolve(name)), "."), {"device": "cpu", "verbose": False}
+    if exported:
+        options["imgsz"] = (384, 640)
+        folder = Path(f"{name}_openvino_model")
+        weights = folder if folder.exists() else YOLO(weights).export(format="openvino", **options)
+    model, pictures = YOLO(weights, task="detect"), [cv2.cvtColor(frame, cv2.COLOR_RGB2BGR) for frame in frames]
+    model.predict(pictures[0], **options)
+    if threads:
+        import torch
+
+        torch.set_num_threads(threads)
+    return lambda: [model.predict(picture, **options) for picture in pictures]
+
+
+def plain_torch(name, frames):
+    """Ultralytics cannot load an original YOLOv5, so its peer is the same fused network in torch."""
+    from labapp.detectors.adapter import load_detector
+    from labapp.detectors.torch_runtime import TorchRuntime
+
+    runtime = TorchRuntime(load_detector(resolve(name)), "cpu")
+    return lambda: list(runtime.run((runtime.traits.preprocessing(frame).pixels for frame in frames), with_boxes=True))
+
+
+def transformers(name, frames):
+    from PIL import Image
+    from transformers import pipeline
+
+    detect = pipeline("object-detection", str(fetch_weights(resolve(name))), device="cpu")
+    return lambda: [detect(Image.fromarray(frame)) for frame in frames]
+
+
+CONTENDERS = {
+    "labapp": labapp,
+    "labapp, maxima only": labapp_maxima,
+    "bare network": bare_network,
+    "predict as shipped": predict,
+    "predict on all cores": lambda *given: predict(*given, threads=os.cpu_count()),
+    "predict, OpenVINO export": lambda *given: predict(*given, exported=True),
+    "plain torch on all cores": plain_torch,
+    "transformers pipeline": transformers,
+}
+OURS = ["labapp", "labapp, maxima only", "bare network"]
+RACES = {
+    "yolov10n": (150, [*OURS, "predict as shipped", "predict on all cores", "predict, OpenVINO export"]),
+    "yolov5n": (150, [*OURS, "plain torch on all cores"]),
+    "detr": (8, ["labapp", "bare network", "transformers pipeline"]),
+}
+
+
+def time_one(name, contender):
+    count = RACES[name][0]
+    video = read_video(Path(os.environ["LABAPP_TEST_DATA"]) / "video/intel_one-by-one-person-detection.mp4")
+    frames = [cv2.resize(pixels, (1280, 720)) for _, pixels in islice(video, 50, 50 + count)]
+    work = CONTENDERS[contender](name, frames)
+    work()
+    start = time.perf_counter()
+    work()
+    print((time.perf_counter() - start) / count * 1000)
+
+
+def main(names):
+    with TemporaryDirectory() as folder:
+        env = {key: str(Path(os.environ[key]).resolve()) for key in ("LABAPP_MODELS", "LABAPP_TEST_DATA")}
+        env = os.environ | env | {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": folder}
+        for name in names:
+            times = {contender: [] for contender in RACES[name][1]}
+            for _ in range(ROUNDS):
+                for contender, each in times.items():
+                    command = [sys.executable, "-P", Path(__file__).resolve(), "--one", name, contender]
+                    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=True)
+                    each.append(float(done.stdout.split()[-1]))
+            print(name)
+            ours = statistics.median(times["labapp"])
+            for contender, each in times.items():
+                median = statistics.median(each)
+                print(f"  {contender:28}{median:7.1f} ms a frame; labapp is {median / ours:.2f} × as fast")
+    print("Targets for yolov10n: 2.5 × predict as shipped, over 1 × its export, and 0.9 × the bare network.")
+
+
+if __name__ == "__main__":
+    time_one(*sys.argv[2:]) if sys.argv[1:2] == ["--one"] else main(sys.argv[1:] or RACES)
