@@ -61,7 +61,8 @@ def main():
         (small_s, small_mb), (large_s, large_mb) = results[1:]
         ratio = large_s / small_s
         print(
-            f"{job.__name__:14}{small_s:6.1f} s, {small_mb:.0f} MB; ten times: {large_s:6.1f} s, {large_mb:.0f} MB; {ratio:.1f} ×"
+            f"{job.__name__:14}{small_s:6.1f} s, {small_mb:.0f} MB; "
+            f"ten times: {large_s:6.1f} s, {large_mb:.0f} MB; {ratio:.1f} ×"
         )
     print("Target: at most 11 ×, in flat memory.")
 
