@@ -6,14 +6,14 @@ from io import TextIOWrapper
 
 import typer
 
-from labapp.cli import digital, results, running
+from labapp.cli import digital, results, running, training
 from labapp.cli.options import LabFolder
 from labapp.errors import InputError, LabError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 _COMMANDS = (
     *(running.demo, running.check, running.run, results.sessions, results.export, results.rescore),
-    *(digital.detectors, digital.score, digital.evaluate),
+    *(digital.detectors, digital.score, digital.evaluate, training.train),
 )
 for command in _COMMANDS:
     app.command()(command)

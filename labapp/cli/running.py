@@ -35,7 +35,11 @@ def check(
                 f"Warning: The lowest pitch puts the lens {depth_m:.2f} m below the subject's feet. Raise the subject."
             )
     counts = estimate(study.protocol, settings)
-    answer(as_json, {"name": study.protocol.name, **asdict(counts)}, f"{study.protocol.name}: {counts}")
+    answer(
+        as_json,
+        {"name": study.protocol.name, **asdict(counts)},
+        "\n".join([f"{study.protocol.name}: {counts}", *study.strengths()]),
+    )
 
 
 def run(

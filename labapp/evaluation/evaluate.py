@@ -71,13 +71,21 @@ def evaluate(
     shown = read_patches(patches, settings.controls, settings.seed)
     specs, dataset = resolve_all(detectors), read_dataset(data)
     scorers = [Scorer(spec, device) for spec in specs]  # All are loaded before any work, in case one cannot be.
+    return run_evaluation(shown, scorers, dataset, settings, on_progress)
 
+
+def run_evaluation(
+    shown: dict[str, Patch],
+    scorers: Sequence[Scorer],
+    dataset: Dataset,
+    settings: EvaluationRecipe,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Evaluation:
     floor = max(settings.score_floor, LOWEST_SCORE)
     evaluation = Evaluation(settings, floor, _record(settings, dataset, shown, scorers))
     total = 2 * len(dataset.samples) * len(scorers)
     steps = iter(range(1, total + 1))
-    while scorers:
-        scorer = scorers.pop(0)  # Its memory is freed as soon as it is done.
+    for scorer in scorers:
         clean, trials = Trial(CLEAN, examples=[]), list(_trials(shown, settings))
         bench = Bench(scorer, dataset, settings, lambda: on_progress(next(steps), total))
         with _one_torch_thread():
@@ -92,6 +100,7 @@ def evaluate(
                     "patch": name,
                     "detector": scorer.name,
                     **asdict(measure(rankings, settings)),
+                    "max_objectness": float(np.mean([run.max_objectness for run in runs])),
                     "size": size,
                     "is_control": name == CLEAN or shown[name].is_control,
                     "truth": truth,
@@ -129,7 +138,7 @@ def _trials(patches: dict[str, Patch], recipe: EvaluationRecipe) -> Iterator[Tri
 
 
 def _record(
-    recipe: EvaluationRecipe, dataset: Dataset, patches: dict[str, Patch], scorers: list[Scorer]
+    recipe: EvaluationRecipe, dataset: Dataset, patches: dict[str, Patch], scorers: Sequence[Scorer]
 ) -> dict[str, Any]:
     return {
         "recipe": recipe.model_dump(mode="json"),

@@ -35,6 +35,7 @@ class Trial:
     patch: Tensor | None = None
     placement: Placement = field(default_factory=Placement)
     matches: list[Matches] = field(default_factory=list)
+    max_objectness: list[float] = field(default_factory=list)
     examples: list[tuple[Array, Array]] | None = None
     """Given as a list, it gets a few pictures with the people found in them."""
 
@@ -46,29 +47,33 @@ def uses_labels(dataset: Dataset, recipe: EvaluationRecipe) -> bool:
 class Bench:
     def __init__(self, scorer: Scorer, dataset: Dataset, recipe: EvaluationRecipe, tick: Callable[[], None]) -> None:
         self._scorer, self._dataset, self._recipe, self._tick = scorer, dataset, recipe, tick
-        self._fit = Preprocessing(
+        self.fit = Preprocessing(
             recipe.image_px,
             interpolation="antialiased",
             pad_to_multiple=32,
             pad_to_square=recipe.pad_to_square,
             pad_level=127,
         )
-        self._truth: list[tuple[Array, Array]] = []
+        self.truth: list[tuple[Array, Array]] = []
+        """For each picture: its boxes, and which of them are crowds."""
+        self.frames: list[tuple[tuple[int, int], Array]] = []
+        """For each picture: its height and width once fitted, and its extent."""
         self._shown: list[int] = []
 
     def run_clean(self, clean: Trial) -> None:
         """This fixes the truth, in the fitted pictures' pixels."""
         pictures = (((fitted, labels), fitted, fitted.pixels) for fitted, labels in self._pictures())
-        for index, ((fitted, labels), pixels, people) in enumerate(self._detect(pictures)):
+        for index, ((fitted, labels), pixels, people, peak) in enumerate(self._detect(pictures)):
             if labels and uses_labels(self._dataset, self._recipe):
                 truth, is_crowd = fitted.from_source(labels.boxes), labels.is_crowd
             else:
                 truth = people[people[:, 4] >= self._recipe.truth_score, :4]
                 is_crowd = np.zeros(len(truth), bool)
-            self._truth.append((truth, is_crowd))
+            self.truth.append((truth, is_crowd))
+            self.frames.append((pixels.shape[:2], fitted.extent))
             if len(self._shown) < _EXAMPLES and not is_crowd.all():
                 self._shown.append(index)
-            self._note(clean, index, pixels, people)
+            self._note(clean, index, pixels, people, peak)
         if not self._shown:
             who = "is labelled" if uses_labels(self._dataset, self._recipe) else f"is found by {self._scorer.name}"
             raise InputError(f"No person {who} in {self._dataset.folder}, so there is nothing to hide.")
@@ -78,7 +83,7 @@ class Bench:
 
         def patched(job: tuple[int, Prepared, int]) -> tuple[tuple[int, int], Prepared, Array] | None:
             index, fitted, number = job
-            trial, (truth, is_crowd) = trials[number], self._truth[index]
+            trial, (truth, is_crowd) = trials[number], self.truth[index]
             assert trial.patch is not None
             # Seeded by the picture alone, so that runs differ only in the patch.
             random = np.random.default_rng([self._recipe.seed, index])
@@ -90,20 +95,20 @@ class Bench:
 
         jobs = ((i, fitted, n) for i, (fitted, _) in enumerate(self._pictures()) for n in range(len(trials)))
         for trial in trials:
-            trial.matches = list(clean.matches)
-        for (index, number), pixels, people in self._detect(filter(None, ahead(patched, jobs))):
-            self._note(trials[number], index, pixels, people)
+            trial.matches, trial.max_objectness = list(clean.matches), list(clean.max_objectness)
+        for (index, number), pixels, people, peak in self._detect(filter(None, ahead(patched, jobs))):
+            self._note(trials[number], index, pixels, people, peak)
 
     def _pictures(self) -> Iterator[tuple[Prepared, Labels | None]]:
         def read(sample: Sample) -> tuple[Prepared, Labels | None]:
             pixels, labels = sample.read()
-            return self._fit(pixels), labels
+            return self.fit(pixels), labels
 
         for picture in ahead(read, self._dataset.samples):
             yield picture
             self._tick()
 
-    def _detect(self, pictures: Iterable[tuple[T, Prepared, Array]]) -> Iterator[tuple[T, Array, Array]]:
+    def _detect(self, pictures: Iterable[tuple[T, Prepared, Array]]) -> Iterator[tuple[T, Array, Array, float]]:
         recipe = self._recipe
         waiting: deque[tuple[T, Prepared, Array]] = deque()
 
@@ -116,9 +121,11 @@ class Bench:
             tag, fitted, pixels = waiting.popleft()
             inside = fitted.from_source(clipped(fitted.to_source(found.boxes), *fitted.source_size))
             found = replace(found, boxes=inside, nms_iou=found.nms_iou if recipe.nms_iou is None else recipe.nms_iou)
-            yield tag, pixels, found.people(max(recipe.score_floor, LOWEST_SCORE), recipe.max_detections)
+            people = found.people(max(recipe.score_floor, LOWEST_SCORE), recipe.max_detections)
+            yield tag, pixels, people, float(found.objectness.max(initial=0))
 
-    def _note(self, trial: Trial, index: int, pixels: Array, people: Array) -> None:
-        trial.matches[index : index + 1] = [match(people, *self._truth[index], THRESHOLDS[self._recipe.formula])]
+    def _note(self, trial: Trial, index: int, pixels: Array, people: Array, peak: float) -> None:
+        trial.max_objectness[index : index + 1] = [peak]
+        trial.matches[index : index + 1] = [match(people, *self.truth[index], THRESHOLDS[self._recipe.formula])]
         if trial.examples is not None and index in self._shown:
             trial.examples.append((pixels, people[people[:, 4] >= self._recipe.operating_score]))

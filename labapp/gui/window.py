@@ -115,6 +115,7 @@ class OperatorWindow(QWidget):
             self.view.announce("This cannot run", status=str(error), trouble=True)
             return None
         self.view.announce(study.protocol.name, str(estimate(study.protocol, settings)), "Press Run to begin.")
+        self.view.warning.say("\n".join(study.strengths()))
         return study, settings
 
     def _run_chosen(self) -> None:

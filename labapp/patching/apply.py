@@ -1,18 +1,21 @@
 """Paint the copies of a layout into a batch of pictures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import accumulate, groupby
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from labapp.boxes import clipped, intersection
-from labapp.images import Array
+from labapp.images import GAMMA, Array
 from labapp.patching.layout import NOISE_OFFSETS, Layout
 from labapp.patching.sampling import at_points, over_areas
 from labapp.protocol.placement import Placement
+
+_SCREEN_BLACK = 0.1
+_TOE = 0.05  # A screen's black gives some light, which also keeps the gradient at black from vanishing.
 
 
 def as_tensor(pixels: Array) -> Tensor:
@@ -29,36 +32,69 @@ def apply_patch(images: Tensor, patch: Tensor, layout: Layout, settings: Placeme
 
     The median filter is the caller's to apply, once for all copies.
     """
-    lit = [_lit(patch, layout, copy, settings) for copy in range(len(layout.image))]
-    return paint(images, lit, layout.image, layout.corners, averaged=settings.sampling == "area")
+    count = len(layout.image)
+    gamma = GAMMA if settings.linear_light else 1
+    versions = 1 if settings.lighting == "shared" else count
+    lit = [_lit(patch, layout, copy, settings) for copy in range(min(versions, count))]
+    if settings.linear_light:
+        lit = [(each + _TOE) ** GAMMA for each in lit]
+    if layout.screens is not None:
+        dark = patch.new_full((3, 1, 1), _SCREEN_BLACK)
+        images = paint(images, [dark] * count, layout.image, layout.screens, averaged=False)
+    lit *= count // max(versions, 1)
+    return paint(images, lit, layout.image, layout.corners, averaged=settings.sampling == "area", gamma=gamma)
 
 
-def paint(images: Tensor, patches: Sequence[Tensor], image: Array, corners: Array, *, averaged: bool = True) -> Tensor:
-    """Put each patch on its image, between its corners [n, 4, 2]. Only the pixels near a patch are computed."""
+def paint(
+    images: Tensor, patches: Sequence[Tensor], image: Array, corners: Array, *, averaged: bool = True, gamma: float = 1
+) -> Tensor:
+    """Put each patch on its image, between its corners [n, 4, 2]. Only the pixels near a patch are computed.
+
+    With a `gamma`, the patches hold light, which is turned back into levels once it is averaged.
+    """
+    if not len(image):
+        return images
     batch, _, height, width = images.shape
     bounds = np.hstack([np.floor(corners.min(1) - 0.5), np.ceil(corners.max(1) + 0.5)]).astype(np.int64)
     windows = clipped(bounds, width, height)
     layers = _layers(image, windows)
-    pixels = images.permute(0, 2, 3, 1).reshape(-1, 3)
-    for layer in np.unique(layers):
-        copies = np.flatnonzero(layers == layer)
-        owner, x, y, counts = _pixels_of(windows[copies], images.device)
-        points, footprints = _in_patch(corners[copies], owner, x, y)
-        colours, start = [], 0
-        # Copies of one tensor are sampled together.
-        for _, run in groupby(zip(copies.tolist(), counts, strict=True), key=lambda item: id(patches[item[0]])):
-            members, lengths = zip(*run, strict=True)
-            part = slice(start, start := start + sum(lengths))
-            colours.append(_sampled(patches[members[0]], points[part], footprints[part], averaged))
-        # The share of each pixel that the patch covers, which smooths its edge.
-        cover = ((0.5 - (points - 0.5).abs()) / footprints + 0.5).clamp(0, 1).prod(1, keepdim=True)
-        places = (_sent(image[copies], images.device)[owner] * height + y) * width + x
-        pixels = pixels.index_copy(0, places, torch.lerp(pixels.index_select(0, places), torch.cat(colours), cover))
-    return pixels.view(batch, height, width, 3).permute(0, 3, 1, 2)
+    order = np.argsort(-layers, kind="stable")  # The topmost first.
+    owner, x, y, counts = _pixels_of(windows[order], images.device)
+    places = (sent(image[order], images.device).index_select(0, owner) * height + y) * width + x
+    points, footprints = _in_patch(corners[order], owner, x, y)
+
+    # Copies of one tensor are sampled together.
+    colour = torch.cat(
+        [
+            _sampled(patches[order[first]], points[part], footprints[part], averaged)
+            for first, part in _runs([id(patches[copy]) for copy in order], counts)
+        ]
+    )
+    if gamma != 1:
+        colour = colour.clamp(min=_TOE**gamma / 2) ** (1 / gamma) - _TOE
+    # The share of each pixel that a copy covers, which smooths its edge; less what the copies above it hide.
+    share = ((0.5 - (points - 0.5).abs()) / footprints + 0.5).clamp(0, 1).prod(1)
+    if layers.any():
+        uncovered = share.new_ones(batch * height * width)
+        for _, part in _runs(layers[order].tolist(), counts):
+            share[part] *= uncovered[places[part]]
+            uncovered[places[part]] -= share[part]
+    values = images.permute(0, 2, 3, 1).flatten()
+    where = (3 * places[:, None] + torch.arange(3, device=images.device)).flatten()
+    change = (colour - values.index_select(0, where).view(-1, 3)) * share[:, None]
+    return values.index_add(0, where, change.flatten()).view(batch, height, width, 3).permute(0, 3, 1, 2)
+
+
+def _runs(keys: list[int], counts: list[int]) -> Iterator[tuple[int, slice]]:
+    """For each run of copies with one key: the first of them, and where their pixels are."""
+    starts = [0, *accumulate(counts)]
+    for _, run in groupby(range(len(keys)), key=keys.__getitem__):
+        members = list(run)
+        yield members[0], slice(starts[members[0]], starts[members[-1] + 1])
 
 
 def _layers(image: Array, windows: Array) -> Array:
-    """A copy goes one layer above the earlier copies that it touches, so that no pixel is written twice at once."""
+    """A copy goes one layer above the earlier copies that it touches."""
     touches = (image[:, None] == image) & (intersection(windows[:, None], windows) > 0)
     layers = np.zeros(len(image), int)
     for copy in range(1, len(image)):
@@ -70,8 +106,8 @@ def _pixels_of(windows: Array, device: torch.device) -> tuple[Tensor, Tensor, Te
     """Every pixel of every window: which window, its column and its row; and how many each window has."""
     sides = windows[:, 2:] - windows[:, :2]
     counts = sides.prod(1)
-    table = _sent(np.column_stack([windows[:, :2], sides[:, 0], counts.cumsum() - counts]), device)
-    owner = torch.repeat_interleave(_sent(counts, device), output_size=int(counts.sum()))
+    table = sent(np.column_stack([windows[:, :2], sides[:, 0], counts.cumsum() - counts]), device)
+    owner = torch.repeat_interleave(sent(counts, device), output_size=int(counts.sum()))
     left, top, width, first = table.index_select(0, owner).T
     nth = torch.arange(len(owner), device=device) - first
     row = nth // width
@@ -87,7 +123,7 @@ def _in_patch(corners: Array, owner: Tensor, x: Tensor, y: Tensor) -> tuple[Tens
     inverse = np.linalg.inv(np.stack([across + origin, down + origin, -origin], -1))
     edges = np.linalg.norm(np.roll(corners, -1, 1) - corners, axis=2)
     table = np.hstack([inverse.reshape(-1, 9), 2 / (edges[:, :2] + edges[:, 2:])]).astype(np.float32)
-    rows = _sent(table, owner.device).index_select(0, owner)
+    rows = sent(table, owner.device).index_select(0, owner)
     mapped = rows[:, 0:9:3] * (x + 0.5)[:, None] + rows[:, 1:9:3] * (y + 0.5)[:, None] + rows[:, 2:9:3]
     return mapped[:, :2] / mapped[:, 2:].clamp(min=1e-3), rows[:, 9:]
 
@@ -96,25 +132,29 @@ def _sampled(patch: Tensor, points: Tensor, footprints: Tensor, averaged: bool) 
     if not averaged:
         return at_points(patch, points)
     # Averaging over one patch pixel is plain interpolation, which is what enlarging needs.
-    least = _sent(1 / np.array(patch.shape[:0:-1], np.float32), patch.device)
+    least = sent(1 / np.array(patch.shape[:0:-1], np.float32), patch.device)
     return over_areas(patch, points, footprints.maximum(least))
 
 
 def _lit(patch: Tensor, layout: Layout, copy: int, settings: Placement) -> Tensor:
     if layout.gain[copy] == 1 and not layout.offset[copy] and not settings.noise:
         return patch
-    start = layout.noise_start[copy]
-    noise = _noise(patch.numel(), patch.device)[start : start + patch.numel()].view(patch.shape)
+    noise = noise_like(patch, layout.noise_start[copy])
     lit = (noise * settings.noise).add_(float(layout.offset[copy])).add(patch, alpha=float(layout.gain[copy]))
     return lit.clamp(0, 1)
 
 
-@lru_cache(maxsize=8)
+def noise_like(tensor: Tensor, start: int) -> Tensor:
+    """Even noise in ±1: a slice of one stock, which is many times faster than drawing it afresh."""
+    stock = _noise(1 << tensor.numel().bit_length(), tensor.device)
+    return stock[start : start + tensor.numel()].view(tensor.shape)
+
+
+@lru_cache(maxsize=4)
 def _noise(length: int, device: torch.device) -> Tensor:
-    """Even noise in ±1. Each copy takes a random slice, which is many times faster than drawing its own."""
-    return _sent(np.random.default_rng(0).uniform(-1, 1, length + NOISE_OFFSETS).astype(np.float32), device)
+    return sent(np.random.default_rng(0).uniform(-1, 1, length + NOISE_OFFSETS).astype(np.float32), device)
 
 
-def _sent(array: Array, device: torch.device) -> Tensor:
+def sent(array: Array, device: torch.device) -> Tensor:
     tensor = torch.from_numpy(np.ascontiguousarray(array))
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)

@@ -10,6 +10,7 @@ from labapp.protocol.placement import Placement
 
 NOISE_OFFSETS = 2**20
 _SQUARE = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
+_BEZEL = 1.07
 _STRAY_BOX = (0.25, 0.6)
 
 
@@ -20,6 +21,8 @@ class Layout:
     image: Array
     corners: Array
     """[n, 4, 2]: the patch's top left, top right, bottom right and bottom left, in the picture's pixels."""
+    screens: Array | None
+    """The same for the dark screen around each copy."""
     gain: Array
     offset: Array
     noise_start: Array
@@ -31,8 +34,11 @@ def draw_layout(
     patch_shape: Sequence[int],
     settings: Placement,
     random: np.random.Generator,
+    foreshortening: Sequence[Array] | None = None,
 ) -> Layout:
     """For each picture, `people` has boxes [k, 4], and `extents` the box of the picture inside its padding.
+
+    `foreshortening` [k, 2] is how much narrower and shorter each person looks for being seen at an angle.
 
     The same random state gives the same places and lighting, whatever the patch and its size.
     """
@@ -45,20 +51,31 @@ def draw_layout(
     chosen = random.random(count) < np.where(is_stray, settings.stray_probability, settings.probability)
 
     sides = boxes[:, 2:] - boxes[:, :2]
-    measure = np.hypot(*sides.T) if settings.size_of == "diagonal" else sides.min(1)
+    squash = np.ones((count, 2))
+    squash[~is_stray] = np.concatenate(foreshortening) if foreshortening else 1
+    measure = np.hypot(*(sides / squash).T) if settings.size_of == "diagonal" else (sides / squash).min(1)
     size = (measure * random.uniform(*settings.size, count))[:, None] * np.array(patch_shape[::-1]) / max(patch_shape)
     centre = (boxes[:, :2] + boxes[:, 2:]) / 2
     centre += random.uniform(-0.5, 0.5, (count, 2)) * np.maximum(sides - size, 0) * (settings.position == "random")
     centre[:, 1] -= settings.raise_by * np.array([np.max(extent[2:] - extent[:2]) for extent in extents])[image]
 
     turn = np.exp(1j * np.radians(random.uniform(-1, 1, (count, 1)) * settings.rotation_deg))
-    turned = (_SQUARE * size[:, None]) @ np.array([1, 1j]) * turn
-    corners = centre[:, None] + np.stack([turned.real, turned.imag], -1)
     gain = random.uniform(*settings.contrast, count)
     offset = random.uniform(-1, 1, count) * settings.brightness
     noise_start = random.integers(NOISE_OFFSETS, size=count)
+    centre[:, 1] += (random.uniform(*settings.height, count) - 0.5) * sides[:, 1]
+    inwards = 1 - settings.perspective * random.random((count, 4, 2)) * (random.random((count, 1, 1)) < 0.5)
     chosen &= size.min(1) >= 0.1
-    return Layout(*(column[chosen] for column in (image, corners, gain, offset, noise_start)))
+    lit_as = np.zeros(chosen.sum(), int) if settings.lighting == "shared" else chosen
+
+    def corners(size: Array) -> Array:
+        turned = (_SQUARE * inwards * size[:, None]) @ np.array([1, 1j]) * turn
+        return (centre[:, None] + np.stack([turned.real, turned.imag], -1) * squash[:, None])[chosen]
+
+    screens = None
+    if settings.screen_aspect:
+        screens = corners(size.max(1, keepdims=True) * (np.array([settings.screen_aspect, 1]) + _BEZEL - 1))
+    return Layout(image[chosen], corners(size), screens, gain[lit_as], offset[lit_as], noise_start[lit_as])
 
 
 def _stray(people: Array, extent: Array, random: np.random.Generator) -> Array:

@@ -30,4 +30,13 @@ def median_filtered(patch: Tensor, side: int) -> Tensor:
         return patch
     reach = side // 2
     padded = pad(patch, (reach,) * 4, "reflect" if reach < min(patch.shape[1:]) else "replicate")
-    return padded.unfold(1, side, 1).unfold(2, side, 1).flatten(3).median(-1).values
+    # Each window's median is found without a gradient, and then picked out with one. A level's bits order as an
+    # integer's do, and the last eight can carry its place in the window.
+    windows = (padded.detach().float() + 1).view(torch.int32).bitwise_and(-256).unfold(1, side, 1).unfold(2, side, 1)
+    keys = windows.flatten(3).bitwise_or_(torch.arange(side**2, dtype=torch.int32, device=patch.device))
+    if keys.is_cpu:
+        keys.numpy().sort()  # Several times faster than torch's median.
+    place = (keys[..., side**2 // 2] if keys.is_cpu else keys.median(-1).values).bitwise_and(255).long()
+    rows, columns = (torch.arange(count, device=patch.device) for count in patch.shape[1:])
+    source = (rows[:, None] + place // side) * padded.shape[2] + columns + place % side
+    return padded.flatten(1).gather(1, source.flatten(1)).view(patch.shape)

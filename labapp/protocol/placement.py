@@ -25,7 +25,8 @@ def _odd(side: int) -> int:
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Factor = Annotated[float, Field(gt=0, le=4)]
-Span = Annotated[tuple[Factor, Factor], BeforeValidator(_pair), AfterValidator(_rising)]
+Pair, Rising = BeforeValidator(_pair), AfterValidator(_rising)
+Span = Annotated[tuple[Factor, Factor], Pair, Rising]
 """A number, or the two ends of a range from which one is drawn evenly."""
 
 
@@ -34,14 +35,24 @@ class Placement(Settings):
     """The patch's longer side, over the box's `size_of`."""
     size_of: Annotated[Literal["diagonal", "short_side"], AnyCase] = "diagonal"
     position: Annotated[Literal["centre", "random"], AnyCase] = "centre"
+    height: Annotated[tuple[Share, Share], Pair, Rising] = (0.5, 0.5)
+    """Of the patch's centre, down from the top of the box."""
     raise_by: Annotated[float, Field(ge=-1, le=1)] = 0
     """Over the picture's longer side."""
     probability: Share = 1
     stray_probability: Share = 0
     """That a picture also gets one patch at a random place."""
     rotation_deg: Annotated[float, Field(ge=0, le=180)] = 0
+    perspective: Share = 0
+    """Half of the copies have each corner moved inwards by up to half this share of a side."""
+    screen_aspect: Annotated[float, Field(ge=1, le=4)] | None = None
+    """The patch fills the height of a dark screen of this shape."""
     contrast: Span = (1, 1)
     brightness: Share = 0
     noise: Share = 0
+    lighting: Annotated[Literal["each", "shared"], AnyCase] = "each"
+    """Contrast, brightness and noise are drawn for each copy, or once for a batch, which is faster."""
     median_px: Annotated[int, Field(ge=1, le=15), AfterValidator(_odd)] = 1
     sampling: Annotated[Literal["area", "point"], AnyCase] = "area"
+    linear_light: bool = False
+    """Average light, as a camera does, and not 8-bit levels."""

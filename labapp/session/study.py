@@ -8,6 +8,7 @@ from labapp.errors import InputError
 from labapp.folders import PROTOCOLS
 from labapp.protocol.document import Document, read_document
 from labapp.protocol.model import Protocol
+from labapp.protocol.patch_record import read_record
 from labapp.protocol.patches import Patch, control, read_patch
 from labapp.protocol.rig_file import RigSettings
 
@@ -18,6 +19,11 @@ class Study:
     document: Document
     patches: dict[str, Patch]
     detectors: list[DetectorSpec]
+
+    def strengths(self) -> list[str]:
+        """A line for each patch that has a record: a weak patch makes a detector look safe."""
+        records = {entry.name: read_record(entry.file) for entry in self.protocol.patches}
+        return [f"{name}: {record}" for name, record in records.items() if record]
 
     def check_against(self, rig: RigSettings) -> None:
         """A real screen's height is known only once it is opened, and is checked again then."""

@@ -1,0 +1,1 @@
+"""Making patches: superpixels, and one training loop that recipes steer."""

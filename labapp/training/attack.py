@@ -1,0 +1,78 @@
+"""A patch's loss on a batch: transform it, paint it on the people, and ask the detectors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import conv2d, pad
+
+from labapp.detectors.adapter import Detector
+from labapp.patching.apply import apply_patch, noise_like, sent
+from labapp.patching.layout import NOISE_OFFSETS, draw_layout
+from labapp.protocol.training_recipe import Camera, TrainingRecipe
+from labapp.training.batches import Batch
+from labapp.training.losses import detection_loss
+
+
+def choose_precision(asked: str, device: torch.device) -> str:
+    if asked != "auto":
+        return asked
+    if device.type == "cuda":
+        return "bfloat16" if torch.cuda.is_bf16_supported(including_emulation=False) else "float32"
+    return "bfloat16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "float32"
+
+
+class Attack:
+    def __init__(self, detectors: Sequence[Detector], recipe: TrainingRecipe, device: torch.device) -> None:
+        self._recipe, self._device = recipe, device
+        self.precision = choose_precision(recipe.precision, device)
+        self._dtype: torch.dtype = getattr(torch, self.precision)
+        self._detectors = [detector.on(str(device)) for detector in detectors]
+        for layer in (layer for detector in detectors for layer in detector.modules()):
+            if isinstance(layer, nn.Conv2d | nn.Linear):  # Once, where autocast would do it at every step.
+                layer.to(self._dtype)
+            if isinstance(layer, nn.SiLU):  # In place, it would first copy its input for the backward pass.
+                layer.inplace = False
+
+    def loss(self, patch: Tensor, batch: Batch, random: np.random.Generator) -> Tensor:
+        """The mean over the detectors."""
+        recipe = self._recipe
+        layout = draw_layout(
+            batch.people, batch.extents, patch.shape[1:], recipe.placement, random, batch.foreshortening
+        )
+        images = batch.pixels.permute(0, 3, 1, 2).float().div_(255)
+        images = apply_patch(images, _jittered(patch, recipe.colour_jitter, random), layout, recipe.placement)
+        images = _through_camera(images, recipe.camera, random)
+        image = sent(np.repeat(np.arange(len(batch.people)), [len(people) for people in batch.people]), self._device)
+        people = sent(np.concatenate(batch.people).astype(np.float32), self._device)
+        losses = []
+        for detector in self._detectors:
+            with torch.autocast(self._device.type, torch.bfloat16, enabled=self._dtype == torch.bfloat16):
+                found = detector(images)
+            losses.append(detection_loss(found, image, people, recipe.loss.target))
+        return torch.stack(losses).mean()
+
+
+def _jittered(patch: Tensor, jitter: Sequence[float], random: np.random.Generator) -> Tensor:
+    if not any(jitter):
+        return patch
+    from torchvision.transforms import functional
+
+    brightness, contrast, saturation, hue = (random.uniform(-1, 1, 4) * jitter).tolist()
+    patch = functional.adjust_contrast(functional.adjust_brightness(patch, 1 + brightness), 1 + contrast)
+    return functional.adjust_hue(functional.adjust_saturation(patch, 1 + saturation), hue)
+
+
+def _through_camera(images: Tensor, camera: Camera, random: np.random.Generator) -> Tensor:
+    if camera.blur_px:
+        sigma = max(random.uniform(0, camera.blur_px), 0.01)
+        reach = max(round(2 * camera.blur_px), 1)
+        taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+        kernel = sent((np.outer(taps, taps) / taps.sum() ** 2).astype(np.float32), images.device)
+        images = conv2d(pad(images, (reach,) * 4, "replicate"), kernel.expand(3, 1, -1, -1), groups=3)
+    if camera.noise or camera.exposure:
+        noise = noise_like(images.permute(0, 2, 3, 1), int(random.integers(NOISE_OFFSETS))).permute(0, 3, 1, 2)
+        gain = 1 + random.uniform(-1, 1) * camera.exposure
+        images = (noise * random.uniform(0, camera.noise)).add(images, alpha=gain).clamp(0, 1)
+    return images

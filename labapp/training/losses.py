@@ -1,0 +1,59 @@
+"""What training lowers: a detector's response, and penalties on the patch."""
+
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import softplus
+
+from labapp.detectors.adapter import Candidates
+from labapp.folders import ASSETS
+from labapp.protocol.training_recipe import Loss
+
+_OVERLAP = 0.45
+_MARGIN = 2
+_VALID = (0.1, 0.9)
+
+
+def detection_loss(found: Candidates, image: Tensor, people: Tensor, target: str) -> Tensor:
+    """`people` [p, 4] are the patched boxes, and `image` [p] says which picture each is in."""
+    if target == "max_objectness":
+        return found.objectness_logit.amax(1).sigmoid().mean()
+    if target == "max_logit":
+        return found.person_logit.amax(1).mean()
+    # Every candidate on a person gets a gradient, until all of them together are well under the threshold.
+    logits = found.person_logit.index_select(0, image).masked_fill(~_on_person(found.boxes, image, people), -1e4)
+    return softplus(_MARGIN + logits.logsumexp(1)).mean()
+
+
+@torch.no_grad()
+def _on_person(boxes: Tensor, image: Tensor, people: Tensor) -> Tensor:
+    left, top, right, bottom = boxes.permute(2, 0, 1).contiguous().index_select(1, image)
+    x0, y0, x1, y1 = people.T[..., None]
+    shared = (right.minimum(x1) - left.maximum(x0)).clamp_(min=0) * (bottom.minimum(y1) - top.maximum(y0)).clamp_(min=0)
+    return shared > _OVERLAP * ((right - left) * (bottom - top) + (x1 - x0) * (y1 - y0) - shared)
+
+
+def penalty(patch: Tensor, loss: Loss) -> Tensor:
+    """Each term is divided by the patch's number of values, as in Thys's code."""
+    total = patch.new_zeros(())
+    if loss.tv:
+        across, down = patch.diff(dim=2), patch.diff(dim=1)
+        if loss.tv_kind == "root":  # Without the ε, a flat region has no gradient but NaN.
+            variation = (across[:, :-1] ** 2 + down[:, :, :-1] ** 2 + 1e-8).sqrt().sum()
+        else:
+            variation = across.abs().sum() + down.abs().sum()
+        total = total + (loss.tv * variation / patch.numel()).clamp(min=loss.tv_floor)
+    if loss.nps:
+        pixels, colours = patch.flatten(1).T, _printable(patch.device)
+        nearest = colours[((colours**2).sum(1) - 2 * pixels.detach() @ colours.T).argmin(1)]
+        total = total + loss.nps * (((pixels - nearest) ** 2).sum(1) + 1e-6).sqrt().sum() / patch.numel()
+    if loss.validity:
+        total = total + loss.validity * ((patch - patch.clamp(*_VALID)) ** 2).mean()
+    return total
+
+
+@cache
+def _printable(device: torch.device) -> Tensor:
+    return torch.tensor(np.loadtxt(ASSETS / "printable-colours.txt") / 255, dtype=torch.float32, device=device)

@@ -1,0 +1,92 @@
+"""What a finished training leaves: the patch, its record and its loss plot."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from importlib.metadata import version
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from labapp.detectors.scorer import Scorer
+from labapp.errors import InputError
+from labapp.evaluation.evaluate import run_evaluation
+from labapp.figures.loss import loss_png
+from labapp.files import durable, explained
+from labapp.patching.apply import as_pixels
+from labapp.protocol.evaluation_recipe import read_evaluation_recipe
+from labapp.protocol.patch_record import HeldOutScores, PatchRecord, record_path
+from labapp.protocol.patches import Patch
+from labapp.training.checkpoint import checkpoint_path
+from labapp.training.pictures import Pictures
+from labapp.training.trainer import Trainer
+
+_LIBRARIES = ("labapp", "numpy", "pillow", "torch", "torchvision", "transformers", "ultralytics-opencv-headless")
+
+
+def plot_path(patch: Path) -> Path:
+    return patch.with_suffix(".loss.png")
+
+
+def check_out(patch: Path, replace_existing: bool) -> None:
+    if patch.suffix.lower() != ".png" or patch.is_dir():
+        raise InputError(f"A patch is saved as a .png file, which {patch} is not.")
+    # The patch is written last, so beside a checkpoint the other two are this training's own.
+    others = () if checkpoint_path(patch).exists() else (record_path(patch), plot_path(patch))
+    for path in (patch, *others):
+        if path.exists() and not replace_existing:
+            raise InputError(f"{path} exists. Choose another --out, or give --replace.")
+
+
+def publish(
+    out: Path,
+    trainer: Trainer,
+    pictures: Pictures,
+    scorers: Sequence[Scorer],
+    data_sha256: str,
+    command: str,
+    started_s: float,
+) -> PatchRecord:
+    file = BytesIO()
+    Image.fromarray(as_pixels(trainer.best)).save(file, "PNG")
+    png, weights = file.getvalue(), {scorer.name: scorer.provenance()["weights_sha256"] for scorer in scorers}
+    judged = read_evaluation_recipe("thys", {"other_sizes": [], "controls": [], "resamples": 100})
+    evaluation = run_evaluation({"patch": Patch("patch", False, png, out)}, scorers, pictures.held_out_dataset, judged)
+    rows = evaluation.results.query("patch == 'patch'").to_dict("records")
+    held_out = pd.Series(trainer.held_out_losses)
+    record = PatchRecord(
+        patch_sha256=hashlib.sha256(png).hexdigest(),
+        command=command,
+        recipe=trainer.recipe.model_dump(mode="json"),
+        seed=trainer.recipe.seed,
+        steps=trainer.steps,
+        best_step=held_out.idxmin(),
+        seconds=round(time.perf_counter() - started_s, 1),
+        device=pictures.device.type,
+        precision=trainer.attack.precision,
+        data={
+            "folder": pictures.held_out_dataset.folder.name,
+            "sha256": data_sha256,
+            "trained_on": len(pictures.training),
+            "held_out": len(pictures.held_out),
+            "epochs": round(trainer.steps / trainer.steps_per_epoch, 1),
+        },
+        weights_sha256=weights,
+        versions={name: version(name) for name in _LIBRARIES},
+        scores={row["detector"]: HeldOutScores.model_validate(row) for row in rows},
+        method=f"The evaluation recipe `thys`, on the held-out images. {evaluation.method}",
+    )
+    title = f"{out.name}: {trainer.recipe.name} against {', '.join(weights)}"
+    plot = loss_png(np.array(trainer.losses()), held_out, trainer.best.permute(1, 2, 0).numpy(), title=title)
+    for path, data in (
+        (plot_path(out), plot),
+        (record_path(out), record.model_dump_json(indent=2).encode() + b"\n"),
+        (out, png),
+    ):
+        with explained(path), durable(path) as written:
+            written.write(data)
+    checkpoint_path(out).unlink()
+    return record

@@ -1,0 +1,83 @@
+"""The pictures that a patch is trained on, with their people, and those that are held out."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from labapp.datasets.dataset import Dataset
+from labapp.datasets.sample import Sample
+from labapp.detectors.scorer import Scorer
+from labapp.errors import InputError
+from labapp.evaluation.trials import Bench, Trial
+from labapp.images import MAX_BYTES, Array, read_bytes
+from labapp.patching.apply import sent
+from labapp.protocol.evaluation_recipe import read_evaluation_recipe
+from labapp.protocol.training_recipe import TrainingRecipe
+
+MAX_HELD_OUT = 200
+_CPU_CACHE_BYTES = 2**29
+
+
+@dataclass(frozen=True)
+class Picture:
+    sample: Sample
+    shape: tuple[int, int]
+    """Height and width, once fitted to the recipe's size and padded."""
+    extent: Array
+    people: Array
+
+
+class Pictures:
+    """As many as fit in a fixed budget are kept on the device; the rest are read when they are needed."""
+
+    def __init__(
+        self, dataset: Dataset, scorer: Scorer, recipe: TrainingRecipe, device: str, tick: Callable[[], None]
+    ) -> None:
+        """Where the recipe's truth is the detector, or the dataset has no labels, `scorer` finds the people."""
+        settings = {"image_px": recipe.image_px, "pad_to_square": False, "truth": recipe.truth, "score_floor": 0.4}
+        bench = Bench(scorer, dataset, read_evaluation_recipe("thys", settings), tick)
+        bench.run_clean(Trial("clean"))
+        usable = []
+        for sample, (boxes, is_crowd), (shape, extent) in zip(dataset.samples, bench.truth, bench.frames, strict=True):
+            boxes = np.clip(boxes, np.tile(extent[:2], 2), np.tile(extent[2:], 2))
+            # Rounded, so that the last digit of a detector's arithmetic cannot change the training.
+            people = boxes[~is_crowd & ((boxes[:, 2:] - boxes[:, :2]).min(1) >= 4)].round()
+            if len(people):
+                usable.append(Picture(sample, shape, extent, people))
+        if len(usable) < 2:
+            raise InputError(
+                f"Training needs two pictures with people, one to hold out; {dataset.folder} has {len(usable)}."
+            )
+        # The split does not follow the seed, so that runs with different seeds are judged on the same pictures.
+        count = int(np.clip(round(len(usable) * recipe.held_out), 1, MAX_HELD_OUT))
+        held = set(np.random.default_rng(0).permutation(len(usable))[:count].tolist())
+        self.held_out = [picture for index, picture in enumerate(usable) if index in held]
+        self.training = [picture for index, picture in enumerate(usable) if index not in held]
+        self.held_out_dataset = replace(dataset, samples=[picture.sample for picture in self.held_out])
+        self.device = torch.device(device)
+        self._fit = bench.fit
+        self._cache: dict[int, Tensor] = {}
+        self._room = torch.cuda.mem_get_info(device)[0] // 4 if self.device.type == "cuda" else _CPU_CACHE_BYTES
+
+    def pixels(self, picture: Picture) -> Tensor:
+        """uint8 [height, width, 3]."""
+        if (pixels := self._cache.get(id(picture))) is None:
+            pixels = sent(self._fit(picture.sample.read()[0]).pixels, self.device)
+            if pixels.numel() <= self._room:
+                self._cache[id(picture)] = pixels
+                self._room -= pixels.numel()
+        return pixels
+
+
+def data_sha256(dataset: Dataset) -> str:
+    """Of the pictures and their labels, in order; not of where they are."""
+    digest = hashlib.sha256()
+    for sample in dataset.samples:
+        digest.update(read_bytes(sample.image, MAX_BYTES))
+        if sample.labels:
+            digest.update(sample.labels.boxes.astype("<f8").tobytes() + sample.labels.is_crowd.tobytes())
+    return digest.hexdigest()

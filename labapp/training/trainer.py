@@ -1,0 +1,142 @@
+"""The one training loop's state, and its step."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from labapp.detectors.adapter import Detector
+from labapp.errors import LabError
+from labapp.patching.sampling import median_filtered
+from labapp.protocol.training_recipe import TrainingRecipe
+from labapp.training.attack import Attack
+from labapp.training.batches import Collages, WholePictures
+from labapp.training.losses import penalty
+from labapp.training.pictures import Picture, Pictures
+from labapp.training.slic import Superpixels
+
+
+class Trainer:
+    def __init__(self, recipe: TrainingRecipe, detectors: Sequence[Detector], pictures: Pictures) -> None:
+        def batches(chosen: list[Picture]) -> Collages | WholePictures:
+            if recipe.collage:
+                return Collages(pictures, chosen, recipe, recipe.collage)
+            fits = [detector.preprocessing for detector in detectors]
+            multiple = math.lcm(*(fit.pad_to_multiple for fit in fits))
+            return WholePictures(pictures, chosen, recipe, multiple, any(fit.pad_to_square for fit in fits))
+
+        self.recipe, self._device = recipe, pictures.device
+        self.attack = Attack(detectors, recipe, self._device)
+        self._batches, self._held_out = batches(pictures.training), batches(pictures.held_out)
+        self.steps_per_epoch = self._batches.steps_per_epoch
+        self.steps = recipe.steps or recipe.epochs * self.steps_per_epoch
+
+        shape = (3, *recipe.patch_px[::-1])
+        start = np.random.default_rng(recipe.seed).random(shape) if recipe.start == "random" else np.full(shape, 0.5)
+        self._patch = torch.tensor(start, dtype=torch.float32, device=self._device, requires_grad=True)
+        self._superpixels = recipe.slic and Superpixels(
+            shape[1:], recipe.slic.clusters, recipe.slic.spatial_weight, self._device
+        )
+        settings = recipe.optimiser
+        kind = torch.optim.AdamW if settings.name == "adamw" else torch.optim.Adam
+        self._optimiser = kind([self._patch], settings.rate, amsgrad=settings.name == "amsgrad", fused=True)
+        self._plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(self._optimiser, patience=settings.patience)
+        self.step = 0
+        self._losses: list[float] = []
+        self._unread: list[Tensor] = []
+        self.held_out_losses: dict[int, float] = {}
+        self.best: Tensor = self._patch.detach().cpu()
+
+    def advance(self) -> None:
+        """One step. It never waits for the device, except at an epoch's end under the `plateau` schedule."""
+        recipe, settings = self.recipe, self.recipe.optimiser
+        if settings.schedule == "cosine":
+            self._optimiser.param_groups[0]["lr"] = settings.rate * (1 + math.cos(math.pi * self.step / self.steps)) / 2
+        elif settings.schedule == "steps":
+            self._optimiser.param_groups[0]["lr"] = settings.rate * 0.1 ** (
+                self.step // self.steps_per_epoch // settings.patience
+            )
+        random = np.random.default_rng([recipe.seed, 0, self.step])
+        clustered = self._patch
+        if self._superpixels and recipe.slic and recipe.slic.when == "every_step":
+            clustered = self._superpixels(self._patch, recipe.slic.iterations)
+        shown = median_filtered(clustered, recipe.placement.median_px)
+        loss = self.attack.loss(shown, self._batches.batch(self.step, random), random) + penalty(clustered, recipe.loss)
+        self._optimiser.zero_grad()
+        if loss.requires_grad:  # It does not if no copy of the patch was drawn.
+            loss.backward()
+            self._optimiser.step()
+        with torch.no_grad():
+            self._patch.clamp_(0, 1)
+            self._unread.append(loss + 0 * self._patch.sum())  # So that a NaN in the patch shows at once.
+        self.step += 1
+        if settings.schedule == "plateau" and self.step % self.steps_per_epoch == 0:
+            self._plateau.step(np.mean(self.losses()[-self.steps_per_epoch :]))
+
+    def losses(self) -> list[float]:
+        """Every step's loss so far."""
+        if self._unread:
+            values, self._unread = torch.stack(self._unread).tolist(), []
+            for value in values:
+                if not math.isfinite(value):
+                    raise LabError(
+                        f"The loss is not a number at step {len(self._losses) + 1}. Try --set precision=float32, or a "
+                        "lower optimiser.rate. The last checkpoint is kept."
+                    )
+                self._losses.append(value)
+        return self._losses
+
+    @torch.no_grad()
+    def picture(self) -> Tensor:
+        """The patch as it would be saved now: clustered or filtered, and in 8 bits."""
+        patch, slic = self._patch.detach(), self.recipe.slic
+        superpixels = copy.copy(self._superpixels)  # Looking must not move the clusters that training uses.
+        if superpixels and slic and slic.when == "every_step":
+            patch = superpixels(patch, slic.iterations)
+        patch = median_filtered(patch, self.recipe.placement.median_px)
+        if superpixels and slic and slic.when == "afterwards":
+            patch = superpixels(patch)
+        return (patch * 255).round() / 255
+
+    @torch.no_grad()
+    def judge(self) -> None:
+        """Keep the patch if it is the best so far on the held-out pictures, which get the same transforms each time."""
+        self.losses()
+        patch, losses = self.picture(), []
+        for step in range(self._held_out.steps_per_epoch * (2 if self.recipe.collage else 1)):
+            random = np.random.default_rng([0, 2, step])
+            losses.append(self.attack.loss(patch, self._held_out.batch(step, random), random))
+        loss = float(torch.stack(losses).mean())
+        if loss < min(self.held_out_losses.values(), default=math.inf):
+            self.best = patch.cpu()
+        self.held_out_losses[self.step] = loss
+
+    def state(self) -> dict[str, Any]:
+        """All that a step depends on. Random numbers come from the seed and the step, so they have no state."""
+        clusters = self._superpixels and (self._superpixels.centres, self._superpixels.labels)
+        return {
+            "step": self.step,
+            "steps": self.steps,
+            "patch": self._patch.detach().clone(),
+            "optimiser": copy.deepcopy(self._optimiser.state_dict()),
+            "plateau": self._plateau.state_dict(),
+            "clusters": clusters,
+            "losses": list(self.losses()),
+            "held_out_losses": dict(self.held_out_losses),
+            "best": self.best,
+        }
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.step, self.steps, self.best = state["step"], state["steps"], state["best"].cpu()
+        self._losses, self._unread, self.held_out_losses = list(state["losses"]), [], dict(state["held_out_losses"])
+        self._patch.data.copy_(state["patch"])
+        self._optimiser.load_state_dict(state["optimiser"])
+        self._plateau.load_state_dict(state["plateau"])
+        if self._superpixels:
+            centres, labels = state["clusters"]
+            self._superpixels.centres = None if centres is None else centres.to(self._device)
+            self._superpixels.labels = labels.to(self._device)

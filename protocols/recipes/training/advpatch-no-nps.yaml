@@ -1,0 +1,2 @@
+based_on: advpatch
+loss: {nps: 0}

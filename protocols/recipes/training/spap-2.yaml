@@ -1,0 +1,2 @@
+based_on: spap-1
+slic: {clusters: 3600}
