@@ -32,9 +32,12 @@ def train(
 
     stops: list[int] = []
 
+    def should_stop() -> bool:
+        # Once steps have begun, Ctrl-C waits for the one under way, which is then saved.
+        signal.signal(signal.SIGINT, lambda number, _: stops.append(number))
+        return bool(stops)
+
     def show(progress: Progress) -> None:
-        if progress.loss is not None:  # From here on, Ctrl-C waits for the step to end and saves it.
-            signal.signal(signal.SIGINT, lambda number, _: stops.append(number))
         loss = "" if progress.loss is None else f", loss {progress.loss:.3f}"
         bars.update(task, description=progress.stage + loss, completed=progress.done, total=progress.total)
 
@@ -50,7 +53,7 @@ def train(
             device=device,
             replace_existing=replace,
             on_progress=show,
-            should_stop=lambda: bool(stops),
+            should_stop=should_stop,
         )
     if record is None:
         raise LabError("Training was stopped. Run the same command to go on from here.")

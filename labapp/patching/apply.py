@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import accumulate, groupby
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import hardtanh
 
 from labapp.boxes import clipped, intersection
 from labapp.images import GAMMA, Array
@@ -74,15 +76,30 @@ def paint(
         colour = colour.clamp(min=_TOE**gamma / 2) ** (1 / gamma) - _TOE
     # The share of each pixel that a copy covers, which smooths its edge; less what the copies above it hide.
     share = ((0.5 - (points - 0.5).abs()) / footprints + 0.5).clamp(0, 1).prod(1)
-    if layers.any():
+    parts = [part for _, part in _runs(layers[order].tolist(), counts)]
+    if len(parts) > 1:
         uncovered = share.new_ones(batch * height * width)
-        for _, part in _runs(layers[order].tolist(), counts):
+        for part in parts:
             share[part] *= uncovered[places[part]]
             uncovered[places[part]] -= share[part]
-    values = images.permute(0, 2, 3, 1).flatten()
-    where = (3 * places[:, None] + torch.arange(3, device=images.device)).flatten()
-    change = (colour - values.index_select(0, where).view(-1, 3)) * share[:, None]
-    return values.index_add(0, where, change.flatten()).view(batch, height, width, 3).permute(0, 3, 1, 2)
+    pixels = images.permute(0, 2, 3, 1).reshape(-1, 3)
+    change = ((colour - pixels[places]) * share[:, None]).to(pixels.dtype)
+    return _Added.apply(pixels, places, change, parts).view(batch, height, width, 3).permute(0, 3, 1, 2)
+
+
+class _Added(torch.autograd.Function):
+    """`index_add`, for places that are distinct within each part. torch's own passes over every pixel several times."""
+
+    @staticmethod
+    def forward(context: Any, pixels: Tensor, places: Tensor, change: Tensor, parts: list[slice]) -> Tensor:
+        context.places, pixels = places, pixels.clone()
+        for part in parts:
+            pixels[places[part]] += change[part]
+        return pixels
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor, None]:
+        return gradient, None, gradient[context.places], None
 
 
 def _runs(keys: list[int], counts: list[int]) -> Iterator[tuple[int, slice]]:
@@ -141,7 +158,7 @@ def _lit(patch: Tensor, layout: Layout, copy: int, settings: Placement) -> Tenso
         return patch
     noise = noise_like(patch, layout.noise_start[copy])
     lit = (noise * settings.noise).add_(float(layout.offset[copy])).add(patch, alpha=float(layout.gain[copy]))
-    return lit.clamp(0, 1)
+    return hardtanh(lit, 0, 1)  # A clamp, with a quicker backward pass.
 
 
 def noise_like(tensor: Tensor, start: int) -> Tensor:

@@ -11,8 +11,11 @@ from labapp.detectors.adapter import Detector
 from labapp.patching.apply import apply_patch, noise_like, sent
 from labapp.patching.layout import NOISE_OFFSETS, draw_layout
 from labapp.protocol.training_recipe import Camera, TrainingRecipe
+from labapp.training.allocator import keep_freed_memory
 from labapp.training.batches import Batch
 from labapp.training.losses import detection_loss
+
+_WIDE_STEM = ((6, 6), (2, 2), (2, 2))
 
 
 def choose_precision(asked: str, device: torch.device) -> str:
@@ -23,11 +26,34 @@ def choose_precision(asked: str, device: torch.device) -> str:
     return "bfloat16" if device.type == "cpu" and torch.cpu._is_avx512_bf16_supported() else "float32"
 
 
+class _FoldedStem(nn.Module):
+    """YOLOv5's first convolution, as a 3 × 3 one over blocks of 2 × 2 pixels: the same sums in half the time."""
+
+    def __init__(self, wide: nn.Conv2d) -> None:
+        super().__init__()
+        self.conv = nn.Conv2d(4 * wide.in_channels, wide.out_channels, 3, padding=1)
+        self.conv.weight, self.conv.bias = nn.Parameter(self._folded(wide.weight), requires_grad=False), wide.bias
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.conv(self._folded(images))
+
+    @staticmethod
+    def _folded(images: Tensor) -> Tensor:
+        count, channels, height, width = images.shape
+        rows = images.permute(0, 2, 3, 1).reshape(count, height // 2, 2, width // 2, 2 * channels)
+        return rows.transpose(2, 3).flatten(3).permute(0, 3, 1, 2)
+
+
 class Attack:
     def __init__(self, detectors: Sequence[Detector], recipe: TrainingRecipe, device: torch.device) -> None:
+        keep_freed_memory()
         self._recipe, self._device = recipe, device
         self.precision = choose_precision(recipe.precision, device)
         self._dtype: torch.dtype = getattr(torch, self.precision)
+        for detector in detectors:
+            for name, layer in list(detector.named_modules()):
+                if isinstance(layer, nn.Conv2d) and (layer.kernel_size, layer.stride, layer.padding) == _WIDE_STEM:
+                    detector.set_submodule(name, _FoldedStem(layer))
         self._detectors = [detector.on(str(device)) for detector in detectors]
         for layer in (layer for detector in detectors for layer in detector.modules()):
             if isinstance(layer, nn.Conv2d | nn.Linear):  # Once, where autocast would do it at every step.
@@ -41,7 +67,7 @@ class Attack:
         layout = draw_layout(
             batch.people, batch.extents, patch.shape[1:], recipe.placement, random, batch.foreshortening
         )
-        images = batch.pixels.permute(0, 3, 1, 2).float().div_(255)
+        images = batch.pixels.to(self._dtype).div_(255).permute(0, 3, 1, 2)
         images = apply_patch(images, _jittered(patch, recipe.colour_jitter, random), layout, recipe.placement)
         images = _through_camera(images, recipe.camera, random)
         image = sent(np.repeat(np.arange(len(batch.people)), [len(people) for people in batch.people]), self._device)
@@ -70,9 +96,9 @@ def _through_camera(images: Tensor, camera: Camera, random: np.random.Generator)
         reach = max(round(2 * camera.blur_px), 1)
         taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
         kernel = sent((np.outer(taps, taps) / taps.sum() ** 2).astype(np.float32), images.device)
-        images = conv2d(pad(images, (reach,) * 4, "replicate"), kernel.expand(3, 1, -1, -1), groups=3)
+        images = conv2d(pad(images, (reach,) * 4, "replicate"), kernel.to(images.dtype).expand(3, 1, -1, -1), groups=3)
     if camera.noise or camera.exposure:
         noise = noise_like(images.permute(0, 2, 3, 1), int(random.integers(NOISE_OFFSETS))).permute(0, 3, 1, 2)
         gain = 1 + random.uniform(-1, 1) * camera.exposure
-        images = (noise * random.uniform(0, camera.noise)).add(images, alpha=gain).clamp(0, 1)
+        images = (noise * random.uniform(0, camera.noise)).to(images.dtype).add(images, alpha=gain).clamp(0, 1)
     return images

@@ -1,7 +1,7 @@
 """Differentiable SLIC: each pixel takes the mean colour of its superpixel.
 
 A pixel is (ω row, ω column, R, G, B), with position in pixels and colour in [0, 1]. As in any SLIC, it
-chooses only among nearby centres: here, the nine whose cells in the starting grid are nearest its own.
+chooses only among nearby centres: here, the nine that started nearest its cell of a grid.
 """
 
 from typing import Any
@@ -30,9 +30,9 @@ class Superpixels:
         home = _grid(height, width, clusters)
         sizes = np.bincount(home)
         position = np.indices(shape).reshape(2, -1).astype(float)
-        middles = np.stack([np.bincount(home, axis) / sizes for axis in position])
+        middles = np.transpose([np.bincount(home, axis) / sizes for axis in position])
         count = min(_NEIGHBOURS, clusters)
-        neighbours = KDTree(middles.T).query(middles.T, count)[1].reshape(clusters, count)
+        neighbours = KDTree(middles).query(middles, count)[1].reshape(clusters, count)
         # The pixels as a table with a column for each cell. A cell that is short repeats its last pixel.
         order, starts = np.argsort(home, kind="stable"), sizes.cumsum() - sizes
         members = order[starts + np.minimum(np.arange(sizes.max())[:, None], sizes - 1)]
@@ -44,6 +44,7 @@ class Superpixels:
         )
         self._position = torch.as_tensor(position * spatial_weight, dtype=torch.float32, device=device)
         self._cell_position = self._position[:, self._members]
+        self._scratch = torch.empty(2, count, *members.shape, device=device)
         self.clusters = clusters
         self.centres: Tensor | None = None
         """[5, clusters]."""
@@ -71,9 +72,10 @@ class Superpixels:
             self.labels = self._nearest(in_cells, near).flatten().index_select(0, self._slot)
 
     def _nearest(self, in_cells: list[Tensor], near: Tensor) -> Tensor:
-        distance = (in_cells[0] - near[0]).square_()
+        distance, gap = self._scratch
+        torch.sub(in_cells[0], near[0], out=distance).square_()
         for feature, centre in zip(in_cells[1:], near[1:], strict=True):
-            gap = feature - centre
+            torch.sub(feature, centre, out=gap)
             distance.addcmul_(gap, gap)
         # argmin is several times slower than amin. A distance is not negative, so its bits order as an
         # integer's do, and its last four can carry the neighbour's number.

@@ -101,3 +101,14 @@ def test_the_median_filter_matches_opencv():
     pixels = np.random.default_rng(0).integers(0, 256, (20, 20, 3), np.uint8)
     found = median_filtered(torch.from_numpy(pixels).permute(2, 0, 1).float(), 7).permute(1, 2, 0).numpy()
     assert np.array_equal(found[3:-3, 3:-3], cv2.medianBlur(pixels, 7)[3:-3, 3:-3])
+
+
+def test_a_screen_is_dark_around_its_patch_and_high_on_a_turned_torso():
+    settings = Placement(size=0.2, height=0.25, screen_aspect=2, linear_light=True)
+    person, turned = np.array([[70.0, 0, 130, 160]]), [np.array([[0.5, 1]])]
+    layout = draw_layout([person], [EXTENT], (60, 60), settings, np.random.default_rng(0), turned)
+    assert np.allclose(layout.corners[0], SQUARE * (20, 40) + (90, 20))
+    stripes = (torch.arange(60) % 2).float().expand(3, 60, 60)
+    row = apply_patch(torch.ones(1, 3, 100, 200), stripes, layout, settings)[0, 0, 40]
+    assert row[[70, 85, 115, 130]].tolist() == pytest.approx([1, 0.1, 0.1, 1])
+    assert row[90:110].mean().item() == pytest.approx(0.71, abs=0.02), "half of the light, not half of the level"

@@ -5,7 +5,7 @@ epochs: 40
 start: grey
 slic: {clusters: 3600, spatial_weight: 0.1}
 loss: {target: each_person}
-optimiser: {name: adam, rate: 0.03, schedule: cosine}
+optimiser: {name: adam, rate: 0.12, schedule: cosine}
 collage: {canvas_px: 448, zoom: [0.8, 1.2]}
 placement:
   size: [0.18, 0.22]
