@@ -5,6 +5,8 @@ largest objectness of each image. The peers get their batches ready in memory.
 """
 
 import os
+import subprocess
+import sys
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -118,31 +120,40 @@ def toolbox(batches):
     return lambda: (attack.generate(images, [dict(label) for _ in images]), len(images))[1]
 
 
+PEERS = {"plain PyTorch loop": plain_loop, "Adversarial Robustness Toolbox": toolbox}
+
+
 def labapp(pictures, precision):
     recipe = read_training_recipe("spap-1", {"slic": None, "precision": precision})
     trainer = Trainer(recipe, [load_detector(resolve("yolov5n"))], pictures)
     return lambda: ([trainer.advance() for _ in range(trainer.steps_per_epoch)], len(pictures.training))[1]
 
 
-def race():
+def time_one(name):
     dataset, recipe = read_dataset(DATA / "inria/Train"), read_training_recipe("spap-1")
-    pictures = Pictures(
-        replace(dataset, samples=dataset.samples[::3]), Scorer("yolov5n", "cpu"), recipe, "cpu", lambda: None
-    )
-    squares = WholePictures(pictures, pictures.training, recipe, 32, square=True)
-    batches = [squares.batch(step, None) for step in range(PEER_BATCHES)]
-    runs = {"plain PyTorch loop": plain_loop(batches), "Adversarial Robustness Toolbox": toolbox(batches)}
-    precisions = dict.fromkeys(["float32", choose_precision("auto", torch.device("cpu"))])
-    runs |= {f"labapp, {precision}": labapp(pictures, precision) for precision in precisions}
-    rates = {name: [] for name in runs}
+    third = replace(dataset, samples=dataset.samples[::3])
+    pictures = Pictures(third, Scorer("yolov5n", "cpu"), recipe, "cpu", lambda: None)
+    if name in PEERS:
+        squares = WholePictures(pictures, pictures.training, recipe, 32, square=True)
+        run = PEERS[name]([squares.batch(step, None) for step in range(PEER_BATCHES)])
+    else:
+        run = labapp(pictures, name.split()[-1])
+    rates = []
     for _ in range(4):
-        for name, run in runs.items():
-            start = time.perf_counter()
-            rates[name].append(run() / (time.perf_counter() - start))
-    medians = {name: np.median(each[1:]) for name, each in rates.items()}
-    best_peer = max(list(medians.values())[:2])
-    for name, rate in medians.items():
-        print(f"{name:32}{rate:6.1f} images a second, {rate / best_peer:.2f} × the faster peer")
+        start = time.perf_counter()
+        rates.append(run() / (time.perf_counter() - start))
+    print(np.median(rates[1:]))
+
+
+def race():
+    """Each has a process of its own, since labapp changes how its process keeps memory."""
+    precisions = dict.fromkeys(["float32", choose_precision("auto", torch.device("cpu"))])
+    rates = {}
+    for name in (*PEERS, *(f"labapp, {precision}" for precision in precisions)):
+        done = subprocess.run([sys.executable, "-m", __spec__.name, name], capture_output=True, check=True)
+        rates[name] = float(done.stdout.split()[-1])
+    for name, rate in rates.items():
+        print(f"{name:32}{rate:6.1f} images a second, {rate / max(map(rates.get, PEERS)):.2f} × the faster peer")
     print("Targets: 3 × in float32, and 4.5 × in bfloat16.")
 
 
@@ -172,14 +183,19 @@ def slic_step():
                 times.append(time.perf_counter() - start)
             ours = np.median(times)
             print(
-                f"{file}, K = {count}: {ours * 1000:.1f} ms, {their_s / ours:.1f} ×; objective {objective(image, superpixels.labels):.4f}"
+                f"{file}, K = {count}: {ours * 1000:.1f} ms, {their_s / ours:.1f} ×; "
+                f"objective {objective(image, superpixels.labels):.4f}"
             )
         print(
-            f"  scikit-image, asked for 4000, makes {their_count}: {their_s * 1000:.1f} ms; objective {objective(image, labels):.4f}"
+            f"  scikit-image, asked for 4000, makes {their_count}: {their_s * 1000:.1f} ms; "
+            f"objective {objective(image, labels):.4f}"
         )
     print("Target: 10 ×, at an objective no worse.")
 
 
 if __name__ == "__main__":
-    slic_step()
-    race()
+    if sys.argv[1:]:
+        time_one(sys.argv[1])
+    else:
+        slic_step()
+        race()

@@ -1,6 +1,6 @@
 """The SPAP paper's gradient check: python examples/slic_gradient_check.py OUT.png [TARGET_IMAGE]
 
-Noise is optimised until its clustered form matches a clustered target. Were the gradient through SLIC
+A grey picture is optimised until its clustered form matches a clustered target. Were the gradient through SLIC
 wrong, the loss would not fall.
 """
 
@@ -23,7 +23,7 @@ photo = read_rgb(Path(sys.argv[2]) if len(sys.argv) > 2 else sample)
 target = as_tensor(cv2.resize(photo, (SIDE, SIDE), interpolation=cv2.INTER_AREA))
 wanted = Superpixels((SIDE, SIDE), CLUSTERS, SPATIAL_WEIGHT)(target)
 
-image = torch.rand(3, SIDE, SIDE, generator=torch.Generator().manual_seed(0)).requires_grad_()
+image = torch.full((3, SIDE, SIDE), 0.5, requires_grad=True)
 superpixels = Superpixels((SIDE, SIDE), CLUSTERS, SPATIAL_WEIGHT)
 optimiser = torch.optim.Adam([image], 0.03)
 losses = []
