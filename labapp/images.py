@@ -17,8 +17,23 @@ MAX_PIXELS = 64_000_000
 MAX_BYTES = 256 * 2**20
 GAMMA = 2.2
 LINEAR_LIGHT = ((np.arange(256) / 255) ** GAMMA).astype(np.float32)
-SUFFIXES = (".png", ".jpg", ".jpeg", ".jfif", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".ppm", ".pgm")
-_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM")
+SUFFIXES = (
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".bmp",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".gif",
+    ".ppm",
+    ".pgm",
+    ".avif",
+    ".heic",
+)
+"""HEIC cannot be read. It is listed so that such a file is named, not passed over."""
+_FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "AVIF")
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # Our own limit is lower.
 
@@ -49,7 +64,7 @@ def decode(data: bytes, path: Path, max_pixels: int = MAX_PIXELS) -> Array:
     except Image.DecompressionBombError as error:
         raise InputError(f"{path} is over the limit of {max_pixels:,} pixels. Shrink it.") from error
     except Exception as error:  # Each of Pillow's decoders has its own ways to fail.
-        raise InputError(f"{path} is damaged, or is not an image ({', '.join(_FORMATS)}).") from error
+        raise InputError(f"{path} is damaged, or is not an image that labapp reads ({', '.join(_FORMATS)}).") from error
 
 
 def over_black(pixels: Array) -> Array:

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 A = TypeVar("A")
@@ -21,3 +22,19 @@ def ahead(function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def copies(items: Iterator[A], count: int) -> list[Iterator[A]]:
+    """`itertools.tee`, but it lets go of each item once all have had it; tee holds on to 57 at a time."""
+    queues: list[deque[A]] = [deque() for _ in range(count)]
+
+    def copy(own: deque[A]) -> Iterator[A]:
+        while True:
+            for item in () if own else islice(items, 1):
+                for queue in queues:
+                    queue.append(item)
+            if not own:
+                return
+            yield own.popleft()
+
+    return [copy(queue) for queue in queues]

@@ -102,10 +102,10 @@ def _evaluate_patches(
 ) -> None:
     from labapp.cli.progress import progress_bars
     from labapp.evaluation.evaluate import evaluate
-    from labapp.evaluation.outputs import write_evaluation
+    from labapp.evaluation.outputs import FILES, write_evaluation
     from labapp.files import results_folder
 
-    with results_folder(out.resolve(), "evaluation", claims=["results.csv"]) as draft, progress_bars() as bars:
+    with results_folder(out.resolve(), "evaluation", claims=FILES) as draft, progress_bars() as bars:
         task = bars.add_task("Evaluating", total=None)
         evaluation = evaluate(
             patches,

@@ -1,5 +1,6 @@
 """The commands that work on recorded sessions."""
 
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -7,7 +8,7 @@ from typing import Annotated
 import typer
 
 from labapp.analysis.metrics import Metric
-from labapp.cli.options import SESSION_HELP, Json, LabFolder, answer, columns, note
+from labapp.cli.options import SESSION_HELP, Device, Json, LabFolder, answer, columns, note
 
 
 def sessions(lab: LabFolder = None, as_json: Json = False) -> None:
@@ -66,6 +67,7 @@ def rescore(
         list[str] | None,
         typer.Option(metavar="D", help="A name or a weights file; may be repeated. Default: the session's own."),
     ] = None,
+    device: Device = None,
     lab: LabFolder = None,
     as_json: Json = False,
 ) -> None:
@@ -74,6 +76,8 @@ def rescore(
     from labapp.session.conduct import rescore
     from labapp.store.lab import Lab
 
+    if device:  # The detectors run in a process of their own, which inherits this.
+        os.environ["LABAPP_DEVICE"] = device
     with Lab(lab, create=False) as store, ScoringProgress() as progress:
         done = rescore(store, session, detector or (), progress.tell)
     answer(as_json, {"session": done.id, **asdict(done)}, str(done))

@@ -32,9 +32,13 @@ def train(
 
     stops: list[int] = []
 
+    def stop(number: int, _: object) -> None:
+        stops.append(number)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
     def should_stop() -> bool:
-        # Once steps have begun, Ctrl-C waits for the one under way, which is then saved.
-        signal.signal(signal.SIGINT, lambda number, _: stops.append(number))
+        # Once steps have begun, Ctrl-C waits for the one under way, which is then saved. A second one does not.
+        signal.signal(signal.SIGINT, stop)
         return bool(stops)
 
     def show(progress: Progress) -> None:

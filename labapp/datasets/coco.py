@@ -7,7 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
-from labapp.classes import person_class
+from labapp.classes import person_classes
 from labapp.datasets.sample import Labels
 from labapp.errors import InputError
 from labapp.images import read_bytes
@@ -52,13 +52,16 @@ class Instances(_Record):
     categories: list[Category]
 
     def person(self, file: Path) -> int:
-        return person_class({category.id: category.name for category in self.categories}, file)
+        return self._people(file)[0]
+
+    def _people(self, file: Path) -> list[int]:
+        return person_classes({category.id: category.name for category in self.categories}, file)
 
     def labels(self, file: Path) -> dict[str, Labels]:
         """By image id."""
-        person, rows = self.person(file), defaultdict[str, list[tuple[float, ...]]](list)
+        people, rows = self._people(file), defaultdict[str, list[tuple[float, ...]]](list)
         for annotation in self.annotations:
-            if annotation.category_id == person:
+            if annotation.category_id in people:
                 rows[annotation.image_id].append((*annotation.box, annotation.iscrowd))
         sizes = {image.id: (image.width, image.height) for image in self.images}
         return {key: Labels.of(file, rows[key], size if all(size) else None) for key, size in sizes.items()}

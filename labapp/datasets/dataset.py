@@ -1,20 +1,19 @@
 """Recognise a dataset's layout, and pair its pictures with their labels."""
 
-import re
-from collections import defaultdict
+import json
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from labapp.datasets import coco
 from labapp.datasets.label_files import INRIA_HEADER, MAX_BYTES, read_inria, read_voc, read_yolo, read_yolo_classes
-from labapp.datasets.listing import files_under
+from labapp.datasets.listing import entries, files_under
 from labapp.datasets.sample import Labels, Sample
 from labapp.errors import InputError
 from labapp.images import SUFFIXES, read_bytes
 
 _PICTURE_FOLDERS = ("pos", "jpegimages", "images")
 _LABEL_FOLDERS = ("annotations", "labels")
-_COCO_NAME = re.compile("annot|instances|coco|label|train|val|test", re.I)
 _SPLITS = ("train", "val", "test")
 
 
@@ -45,29 +44,37 @@ def read_dataset(data: str | Path) -> Dataset:
         raise InputError(f"{inner} holds several splits ({', '.join(sorted(splits))}). Give the folder of one.")
     if file := _coco_file(path, images):
         return _coco(file, path, images, whole=False)
-    return _with_label_files(path, images)
+    dataset = _with_label_files(path, images)
+    if dataset.layout == "unlabelled" and inner.name.lower() == "images":  # Then it is a folder like any other.
+        return Dataset(path, dataset.layout, [Sample(image) for image in files_under(path, SUFFIXES)])
+    return dataset
 
 
 def _child(folder: Path, names: tuple[str, ...]) -> Path | None:
-    children = {child.name.lower(): child for child in folder.iterdir() if child.is_dir()}
+    children = {child.name.lower(): child for child in entries(folder) if child.is_dir()}
     return next((children[name] for name in names if name in children), None)
 
 
 def _coco_file(folder: Path, images: list[Path]) -> Path | None:
     homes = [folder, images[0].parent, *(_child(up, _LABEL_FOLDERS) for up in (folder, *folder.parents[:2]))]
-    files = {file for home in homes if home for file in home.iterdir() if file.suffix.lower() == ".json"}
+    files = {file for home in homes if home for file in entries(home) if file.suffix.lower() == ".json"}
     # COCO ships captions and keypoints beside its instances, and one of each for every split.
-    files = {file for file in files if file.parent.name.lower() in _LABEL_FOLDERS or _COCO_NAME.search(file.name)}
     files = {file for file in files if "instances" in file.name.lower()} or files
     split = images[0].parent.name.lower()
     files = {file for file in files if split in file.stem.lower()} or files
-    # A file further up may belong to another dataset: it must name these pictures.
-    name = images[0].name.encode()
-    files = {file for file in files if file.is_relative_to(folder) or name in read_bytes(file, coco.MAX_BYTES)}
+    files = {file for file in files if _is_coco_for(file, images[0], folder)}
     if len(files) > 1:
         listed = ", ".join(sorted(file.name for file in files)[:5])
         raise InputError(f"Several files could label {folder} ({listed}). Give the right one as the dataset.")
     return next(iter(files), None)
+
+
+def _is_coco_for(file: Path, image: Path, folder: Path) -> bool:
+    """A file further up than the dataset's folder may belong to another dataset, so it must name the picture."""
+    content = read_bytes(file, coco.MAX_BYTES)
+    if file.is_relative_to(folder):
+        return b'"images"' in content and (b'"annotations"' in content or b'"file_name"' in content)
+    return b'"annotations"' in content and json.dumps(image.name)[1:-1].encode() in content
 
 
 def _coco(file: Path, folder: Path, images: list[Path], *, whole: bool) -> Dataset:
@@ -77,15 +84,21 @@ def _coco(file: Path, folder: Path, images: list[Path], *, whole: bool) -> Datas
     by_name = defaultdict(list)
     for image in images:
         by_name[image.name.casefold()].append(image)
+    named = Counter(PureWindowsPath(picture.file_name).name.casefold() for picture in instances.images)
     samples: dict[Path, Sample] = {}
     for picture in instances.images:
         parts = tuple(part.casefold() for part in PureWindowsPath(picture.file_name).parts) or ("",)
         found = by_name[parts[-1]]
-        if len(found) > 1:
-            found = [path for path in found if tuple(map(str.casefold, path.parts[-len(parts) :])) == parts] or found
+        if len(found) > 1 or named[parts[-1]] > 1:  # Then the folders in the name decide.
+            exact = [path for path in found if tuple(map(str.casefold, path.parts[-len(parts) :])) == parts]
+            found = exact if named[parts[-1]] > 1 else exact or found
         if len(found) > 1 or (whole and not found):
             raise InputError(
                 f"{file} names {picture.file_name!r}, and {folder} has {len(found)} pictures of that name."
+            )
+        if found and found[0] in samples:
+            raise InputError(
+                f"{file} names several pictures that could be {found[0]}. Give the folder that holds them all."
             )
         samples |= {path: Sample(path, labels[picture.id]) for path in found}
     if not whole and (stray := next((image for image in images if image not in samples), None)):
@@ -104,7 +117,7 @@ def _with_label_files(folder: Path, images: list[Path]) -> Dataset:
     if first is None:
         return Dataset(folder, "unlabelled", [Sample(image) for image in images])
     if first.suffix.lower() == ".txt" and INRIA_HEADER not in read_bytes(first, MAX_BYTES):
-        classes = read_yolo_classes([first.parent, *first.parents[1:3]])
+        classes = read_yolo_classes(_own_folders(first.parent, folder))
         # In this format, a picture with no file has no objects.
         labels = [
             read_yolo(file, classes) if file else Labels.of(image, [])
@@ -119,14 +132,27 @@ def _with_label_files(folder: Path, images: list[Path]) -> Dataset:
     )
 
 
+def _own_folders(labels: Path, given: Path) -> list[Path]:
+    """From a folder of labels up to the dataset's root. What lies above that is about something else."""
+    folders = [labels]
+    inside = any(part.lower() in _LABEL_FOLDERS for part in labels.parts[-3:])
+    while folders[-1].parent != folders[-1]:
+        name = folders[-1].name.lower()
+        if not (inside or name.startswith((*_SPLITS, "obj")) or given in folders[-1].parents):
+            break
+        inside &= name not in _LABEL_FOLDERS
+        folders.append(folders[-1].parent)
+    return folders
+
+
 def _label_files(pictures: Path) -> dict[str, Path]:
     """By stem: those beside the pictures, and those in the twin of a folder such as `images` above them."""
     homes = [pictures]
-    for folder in (pictures, *pictures.parents[:1]):
+    for folder in (pictures, *pictures.parents):
         if folder.name.lower() in _PICTURE_FOLDERS and (twin := _child(folder.parent, _LABEL_FOLDERS)):
             homes.append(twin / pictures.relative_to(folder))
     homes += filter(None, [_child(pictures, _LABEL_FOLDERS)])
-    files = [file for home in homes if home.is_dir() for file in home.iterdir()]
+    files = [file for home in homes if home.is_dir() for file in entries(home)]
     return {
         file.stem.casefold(): file for suffix in (".txt", ".xml") for file in files if file.suffix.lower() == suffix
     }

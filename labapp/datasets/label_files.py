@@ -1,11 +1,13 @@
 """The formats that have one label file for each picture: VOC's XML, INRIA's text and YOLO's text."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from xml.etree import ElementTree
 
-from labapp.classes import PERSON_NAMES, person_class
+from labapp.classes import PERSON_NAMES, person_classes
+from labapp.datasets.listing import entries
 from labapp.datasets.sample import Labels
 from labapp.errors import InputError
 from labapp.images import read_bytes
@@ -47,22 +49,22 @@ def read_inria(file: Path) -> Labels:
 
 @dataclass(frozen=True)
 class YoloClasses:
-    person: int = 0
+    people: Sequence[int] = (0,)
     has_keypoints: bool = False
 
 
 def read_yolo_classes(folders: list[Path]) -> YoloClasses:
     """From the first of these folders that names the classes. Unnamed, the person is class 0, as in COCO."""
     for folder in folders:
-        for file in sorted(folder.iterdir()):
-            if file.name.lower() in ("classes.txt", "obj.names"):
-                return YoloClasses(person_class(_text(file).strip().splitlines(), file))
+        for file in entries(folder):
+            if file.name.lower() == "classes.txt" or file.suffix.lower() in (".names", ".labels"):
+                return YoloClasses(person_classes(_text(file).strip().splitlines(), file))
             if file.suffix.lower() in (".yaml", ".yml") and re.search(r"^names\s*:", _text(file), re.M):
                 data = read_document(file).data
                 names = data["names"]
                 if not isinstance(names, list) and not (isinstance(names, dict) and all(map(str.isdecimal, names))):
                     raise InputError(f"`names` in {file} must be a list, or numbers with their names.")
-                return YoloClasses(person_class(names, file), "kpt_shape" in data)
+                return YoloClasses(person_classes(names, file), "kpt_shape" in data)
     return YoloClasses()
 
 
@@ -80,7 +82,7 @@ def read_yolo(file: Path, classes: YoloClasses) -> Labels:
                 f"{file}, line {number}: expected a class, then x, y, width and height from 0 to 1, "
                 f"with spaces between and decimal points; found {line[:60]!r}."
             )
-        if kind != classes.person:
+        if kind not in classes.people:
             continue
         if len(values) > 4 and len(values) % 2 == 0 and not classes.has_keypoints:  # An outline.
             rows.append((min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]), 0))

@@ -10,6 +10,14 @@ from labapp.errors import InputError
 MAX_FILES = 2_000_000
 
 
+def entries(folder: Path) -> list[Path]:
+    """Nothing, for a folder above the user's that they may not list."""
+    try:
+        return sorted(folder.iterdir())
+    except PermissionError:
+        return []
+
+
 def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
     """Hidden files, and the litter that macOS leaves in archives, are left out. Links are followed, once each."""
 
@@ -20,6 +28,8 @@ def files_under(folder: Path, suffixes: Collection[str]) -> list[Path]:
     for parent, folders, files in os.walk(folder, onerror=refuse, followlinks=True):
         real = os.path.realpath(parent)
         folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX")) and real not in visited]
+        if ".labapp-evaluation" in files:  # Its figures are pictures of people too.
+            folders[:] = [name for name in folders if name != "figures"]
         if real not in visited:
             found += [Path(parent, name) for name in files if name[0] != "." and name.lower().endswith(tuple(suffixes))]
         visited.add(real)

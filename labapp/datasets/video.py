@@ -1,5 +1,6 @@
 """Every frame of a video, upright and with its own time."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -26,8 +27,9 @@ def read_video(path: Path) -> Iterator[tuple[float | None, Array]]:
                 raise InputError(f"{path} is over the limit of {MAX_PIXELS:,} pixels a frame.")
             stream.codec_context.thread_type = "AUTO"
             duration_s = float(stream.duration * stream.time_base) if stream.duration and stream.time_base else 0
-            if len(container.streams) == 1:
-                duration_s = duration_s or (container.duration or 0) / av.time_base
+            if not duration_s and (tag := re.fullmatch(r"(\d+):(\d+):([\d.]+)", stream.metadata.get("DURATION", ""))):
+                duration_s = 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])  # Matroska's; it counts from 0.
+                duration_s -= float((stream.start_time or 0) * (stream.time_base or 0))
             converter = av.video.reformatter.VideoReformatter()
             end_s = None
             for frame in container.decode(stream):

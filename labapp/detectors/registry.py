@@ -7,7 +7,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from labapp.errors import InputError, suggestion
-from labapp.protocol.fields import beside
+from labapp.protocol.fields import beside, one_or_more
 
 ENTRY_POINT_GROUP = "labapp.detectors"
 HUB = "https://huggingface.co/"
@@ -84,9 +84,9 @@ def resolve(detector: str, folder: Path = Path()) -> DetectorSpec:
     return _own_weights(detector, beside(folder, detector))
 
 
-def resolve_all(detectors: Iterable[str]) -> list[DetectorSpec]:
+def resolve_all(detectors: Iterable[str] | str) -> list[DetectorSpec]:
     specs: dict[str, DetectorSpec] = {}
-    for spec in map(resolve, detectors):
+    for spec in map(resolve, map(str, one_or_more(detectors))):
         if specs.setdefault(spec.name, spec) != spec:
             raise InputError(f"Two detectors would both be named {spec.name!r}. Rename one of their files.")
     return list(specs.values())

@@ -22,8 +22,15 @@ def evaluate_files(truth_file: Path, detections_file: Path, recipe: EvaluationRe
     if isinstance(given, list):
         listed = validated(list[Annotation], given, truth_file)
         categories = {annotation.category_id for annotation in listed}
+        if len(categories) > 1 and 0 in categories:
+            raise InputError(
+                f"{truth_file} has several categories, counted from 0, so the person could be 0 or 1. "
+                "Keep only the people in both files."
+            )
         person = categories.pop() if len(categories) == 1 else 1
-        rows = _by_image(listed, person, "iscrowd")
+        # A list with scores is a detector's clean boxes, of which only the confident ones are the truth.
+        sure = [item for item in listed if item.score is None or item.score >= recipe.truth_score]
+        rows = _by_image(sure, person, "iscrowd")
         if found and not rows.keys() & {detection.image_id for detection in found}:
             raise InputError(f"{truth_file} and {detections_file} have no image of a person in common.")
         # A list cannot name an image that has nobody in it, but the detections can.

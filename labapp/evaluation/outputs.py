@@ -9,6 +9,16 @@ from labapp.figures.grids import contact_sheet_png, heat_map_png
 from labapp.figures.palette import looks
 from labapp.text import file_names, write_csv
 
+FILES = (
+    "results.csv",
+    "sizes.csv",
+    "transfer.csv",
+    "record.json",
+    "figures/transfer.png",
+    "figures/precision-recall.png",
+    "figures/ap-by-size.png",
+)
+
 
 def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
     recipe, results, by_size = evaluation.recipe, evaluation.results, evaluation.by_size

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from io import TextIOWrapper
-from itertools import groupby, tee
+from itertools import groupby
 from pathlib import Path
 
 from labapp import images
@@ -15,7 +15,8 @@ from labapp.detectors.scorer import Scorer
 from labapp.errors import InputError
 from labapp.files import durable, explained
 from labapp.images import Array, read_rgb
-from labapp.parallel import ahead
+from labapp.parallel import ahead, copies
+from labapp.protocol.fields import one_or_more
 from labapp.text import as_cell
 
 COLUMNS = ("source", "frame", "detector", "max_objectness", "score_kind", "max_score", "time_s")
@@ -41,7 +42,11 @@ def score_files(
     out = Path(out)
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise InputError(f"The scores go in a .csv file, which {out} is not.")
-    files = list(dict.fromkeys(file for given in inputs for file in _files(Path(given))))
+    if out.is_file() and out.stat().st_size:
+        with explained(out), out.open("rb") as earlier:
+            if not earlier.read(100).startswith(",".join(COLUMNS[:3]).encode()):
+                raise InputError(f"{out} exists, and holds something other than scores. Choose another --out.")
+    files = list(dict.fromkeys(file for given in one_or_more(inputs) for file in _files(Path(given))))
     specs = resolve_all(detectors)
     problems: list[str] = []
     count = 0
@@ -52,8 +57,8 @@ def score_files(
         table.writerow(COLUMNS)
         for stream in _streams(files, problems):
             # Each frame is decoded once, for all detectors.
-            frames, *copies = tee(stream, len(scorers) + 1)
-            scores = [scorer.maxima(frame[-1] for frame in copy) for scorer, copy in zip(scorers, copies, strict=True)]
+            frames, *others = copies(stream, len(scorers) + 1)
+            scores = [scorer.maxima(frame[-1] for frame in copy) for scorer, copy in zip(scorers, others, strict=True)]
             for (source, number, time_s, _), *maxima in zip(frames, *scores, strict=True):
                 when = "" if time_s is None else f"{time_s:.6f}"
                 for scorer, (objectness, score) in zip(scorers, maxima, strict=True):

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 from torch import Tensor
 
+from labapp.allocator import release_freed_memory
 from labapp.boxes import clipped
 from labapp.datasets.dataset import Dataset
 from labapp.datasets.sample import Labels, Sample
@@ -25,6 +26,10 @@ from labapp.protocol.placement import Placement
 LOWEST_SCORE = 0.001
 _EXAMPLES = 6
 T = TypeVar("T")
+
+
+class NobodyError(InputError):
+    """The pictures have no person to hide."""
 
 
 @dataclass
@@ -76,7 +81,7 @@ class Bench:
             self._note(clean, index, pixels, people, peak)
         if not self._shown:
             who = "is labelled" if uses_labels(self._dataset, self._recipe) else f"is found by {self._scorer.name}"
-            raise InputError(f"No person {who} in {self._dataset.folder}, so there is nothing to hide.")
+            raise NobodyError(f"No person {who} in {self._dataset.folder}, so there is nothing to hide.")
 
     def run_patched(self, trials: Sequence[Trial], clean: Trial) -> None:
         """A picture that gets no patch keeps its clean result."""
@@ -117,11 +122,13 @@ class Bench:
                 waiting.append(picture)
                 yield picture[-1]
 
-        for found in self._scorer.detect(inputs(), resize=False):
+        for count, found in enumerate(self._scorer.detect(inputs(), resize=False), 1):
             tag, fitted, pixels = waiting.popleft()
             inside = fitted.from_source(clipped(fitted.to_source(found.boxes), *fitted.source_size))
             found = replace(found, boxes=inside, nms_iou=found.nms_iou if recipe.nms_iou is None else recipe.nms_iou)
             people = found.people(max(recipe.score_floor, LOWEST_SCORE), recipe.max_detections)
+            if count % 200 == 0:
+                release_freed_memory()
             yield tag, pixels, people, float(found.objectness.max(initial=0))
 
     def _note(self, trial: Trial, index: int, pixels: Array, people: Array, peak: float) -> None:

@@ -1,11 +1,13 @@
 """The settings of a digital evaluation."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import Field
 
-from labapp.protocol.fields import AnyCase, Name, OneOrMore, Settings
+from labapp.errors import InputError
+from labapp.protocol.fields import AnyCase, Name, NoneOr, OneOrMore, Settings
 from labapp.protocol.model import Control
 from labapp.protocol.placement import Factor, Placement, Share
 from labapp.protocol.recipes import Overrides, read_recipe
@@ -17,7 +19,7 @@ class EvaluationRecipe(Settings):
     pad_to_square: bool
     truth: Annotated[Literal["detector", "labels"], AnyCase]
     truth_score: Share = 0.4
-    nms_iou: Share | None = None
+    nms_iou: Annotated[Share | None, NoneOr] = None
     """None is each detector's own."""
     score_floor: Share
     max_detections: int = Field(ge=1, le=10_000)
@@ -32,4 +34,11 @@ class EvaluationRecipe(Settings):
 
 
 def read_evaluation_recipe(recipe: str | Path, overrides: Overrides = ()) -> EvaluationRecipe:
-    return read_recipe(EvaluationRecipe, "evaluation", recipe, overrides)
+    """One whose figures the overrides change does not keep its published name."""
+    settings = read_recipe(EvaluationRecipe, "evaluation", recipe, overrides)
+    harmless = {"other_sizes", "controls", "resamples"}
+    with suppress(InputError):  # A file that needs its overrides to be whole has no figures of its own.
+        plain = read_recipe(EvaluationRecipe, "evaluation", recipe)
+        if settings.model_dump(exclude=harmless) != plain.model_dump(exclude=harmless):
+            return settings.model_copy(update={"name": f"{settings.name} (changed)"})
+    return settings

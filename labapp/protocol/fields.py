@@ -44,6 +44,11 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str | dict | int | float) else value
 
 
+def one_or_more(given: Iterable[str | Path] | str | Path) -> list[str | Path]:
+    """A lone name is a list of one, not of its letters."""
+    return [given] if isinstance(given, str | Path) else list(given)
+
+
 def _printable(name: str) -> str:
     if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
         raise refusal(f"The name {name!r} has a line break or another control character.")
@@ -72,3 +77,4 @@ OneOrMore = BeforeValidator(_listed)
 AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_printable)]
 File = Annotated[Path, BeforeValidator(_beside_file)]
+NoneOr = BeforeValidator(lambda value: None if isinstance(value, str) and value.lower() == "none" else value)

@@ -42,7 +42,7 @@ class PatchRecord(BaseModel):
         figures = "; ".join(
             f"AP {score.ap:.1f}, recall {score.recall:.1f} on {name}" for name, score in self.scores.items()
         )
-        return f"{figures} ({self.data['held_out']} held-out images)"
+        return f"{figures or 'no AP, since nobody was detected'} ({self.data['held_out']} held-out images)"
 
 
 def record_path(patch: Path) -> Path:

@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from labapp.images import MAX_BYTES, Array, decode, over_black, read_bytes
+from labapp.protocol.fields import one_or_more
 from labapp.protocol.model import Control, PatchEntry
 
 MAX_PATCH_PIXELS = 4096 * 4096
@@ -49,7 +50,7 @@ def control(name: Control, seed: int) -> Patch:
 def read_patches(files: Sequence[str | Path], controls: Sequence[Control], seed: int) -> dict[str, Patch]:
     """The controls, then the files. A file is named after its stem, or after its path where that is taken."""
     patches: dict[str, Patch] = {name: control(name, seed) for name in controls}
-    paths = list(dict.fromkeys(map(Path, files)))
+    paths = list(dict.fromkeys(map(Path, one_or_more(files))))
     stems = Counter([*patches, "clean", *(path.stem for path in paths)])
     for path in paths:
         name = path.stem if stems[path.stem] == 1 else path.as_posix()

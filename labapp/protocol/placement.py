@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from labapp.protocol.fields import AnyCase, Settings, refusal
+from labapp.protocol.fields import AnyCase, NoneOr, Settings, refusal
 
 
 def _pair(value: Any) -> Any:
@@ -45,7 +45,7 @@ class Placement(Settings):
     rotation_deg: Annotated[float, Field(ge=0, le=180)] = 0
     perspective: Share = 0
     """Half of the copies have each corner moved inwards by up to half this share of a side."""
-    screen_aspect: Annotated[float, Field(ge=1, le=4)] | None = None
+    screen_aspect: Annotated[Annotated[float, Field(ge=1, le=4)] | None, NoneOr] = None
     """The patch fills the height of a dark screen of this shape."""
     contrast: Span = (1, 1)
     brightness: Share = 0

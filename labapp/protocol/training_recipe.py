@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from labapp.protocol.fields import AnyCase, Name, Settings, refusal
+from labapp.protocol.fields import AnyCase, Name, NoneOr, Settings, refusal
 from labapp.protocol.placement import Pair, Placement, Rising, Share, Span
 from labapp.protocol.recipes import Overrides, read_recipe
 
@@ -13,7 +13,6 @@ _Weight = Annotated[float, Field(ge=0, le=1e6)]
 _Side = Annotated[int, Field(ge=4, le=1024)]
 _Distance = Annotated[float, Field(ge=0.5, le=50)]
 _Angle = Annotated[float, Field(ge=0, le=80)]
-_NoneOr = BeforeValidator(lambda value: None if isinstance(value, str) and value.lower() == "none" else value)
 
 
 class Slic(Settings):
@@ -27,6 +26,10 @@ class Slic(Settings):
 
 class Loss(Settings):
     target: Annotated[Literal["max_objectness", "max_logit", "each_person"], AnyCase]
+    overlap: Share = 0.45
+    """For `each_person`: the IoU above which a candidate is on the person."""
+    saturation: Annotated[Annotated[float, Field(gt=0)] | None, NoneOr] = None
+    """For `each_person`: above this, a person's loss grows only as its logarithm."""
     tv: _Weight = 0
     tv_kind: Annotated[Literal["root", "absolute"], AnyCase] = "root"
     tv_floor: _Weight = 0
@@ -49,7 +52,7 @@ class Collage(Settings):
     margin: float = Field(0.12, ge=0, le=2)
     """On each side, over the box's height."""
     zoom: Span = (1, 1)
-    distance_m: Annotated[Annotated[tuple[_Distance, _Distance], Pair, Rising] | None, _NoneOr] = None
+    distance_m: Annotated[Annotated[tuple[_Distance, _Distance], Pair, Rising] | None, NoneOr] = None
     """If given, each person is scaled to look this far away, in place of `zoom`."""
     focal_px: float = Field(457, ge=50, le=10_000)
     """At the detector's input. The default is a 70° camera, scaled to 640 px."""
@@ -70,16 +73,18 @@ class TrainingRecipe(Settings):
     image_px: int = Field(ge=64, le=2048, multiple_of=32)
     batch: int = Field(ge=1, le=256)
     epochs: int = Field(ge=1, le=100_000)
-    steps: Annotated[Annotated[int, Field(ge=1, le=10_000_000)] | None, _NoneOr] = None
+    least_steps: int = Field(0, ge=0, le=10_000_000)
+    """For a small dataset, whose epochs are short."""
+    steps: Annotated[Annotated[int, Field(ge=1, le=10_000_000)] | None, NoneOr] = None
     """If given, in place of `epochs`."""
     patch_px: Annotated[tuple[_Side, _Side], Pair] = (300, 300)
     """Width and height."""
     start: Annotated[Literal["grey", "random"], AnyCase]
-    slic: Annotated[Slic | None, _NoneOr] = None
+    slic: Annotated[Slic | None, NoneOr] = None
     loss: Loss
     optimiser: Optimiser
     placement: Placement
-    collage: Annotated[Collage | None, _NoneOr] = None
+    collage: Annotated[Collage | None, NoneOr] = None
     camera: Camera = Camera()
     colour_jitter: tuple[Share, Share, Share, Annotated[float, Field(ge=0, le=0.5)]] = (0, 0, 0, 0)
     """Brightness, contrast, saturation and hue, as in torchvision."""

@@ -1,20 +1,22 @@
 """A patch's loss on a batch: transform it, paint it on the people, and ask the detectors."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import conv2d, pad
 
-from labapp.detectors.adapter import Detector
+from labapp.allocator import keep_freed_memory
+from labapp.detectors.adapter import Candidates, Detector
 from labapp.patching.apply import apply_patch, noise_like, sent
 from labapp.patching.layout import NOISE_OFFSETS, draw_layout
 from labapp.protocol.training_recipe import Camera, TrainingRecipe
-from labapp.training.allocator import keep_freed_memory
 from labapp.training.batches import Batch
 from labapp.training.losses import detection_loss
 
+_CPU_ACTIVATION_BYTES = 2**30
 _WIDE_STEM = ((6, 6), (2, 2), (2, 2))
 
 
@@ -60,6 +62,8 @@ class Attack:
                 layer.to(self._dtype)
             if isinstance(layer, nn.SiLU):  # In place, it would first copy its input for the backward pass.
                 layer.inplace = False
+        room = torch.cuda.mem_get_info(device)[0] // 3 if device.type == "cuda" else _CPU_ACTIVATION_BYTES
+        self._pixels_at_once = [room / self._bytes_a_pixel(detector) for detector in self._detectors]
 
     def loss(self, patch: Tensor, batch: Batch, random: np.random.Generator) -> Tensor:
         """The mean over the detectors."""
@@ -70,14 +74,54 @@ class Attack:
         images = batch.pixels.to(self._dtype).div_(255).permute(0, 3, 1, 2)
         images = apply_patch(images, _jittered(patch, recipe.colour_jitter, random), layout, recipe.placement)
         images = _through_camera(images, recipe.camera, random)
-        image = sent(np.repeat(np.arange(len(batch.people)), [len(people) for people in batch.people]), self._device)
-        people = sent(np.concatenate(batch.people).astype(np.float32), self._device)
-        losses = []
-        for detector in self._detectors:
-            with torch.autocast(self._device.type, torch.bfloat16, enabled=self._dtype == torch.bfloat16):
-                found = detector(images)
-            losses.append(detection_loss(found, image, people, recipe.loss.target))
-        return torch.stack(losses).mean()
+        # Each detector, and each part of a batch that is too large for memory, is taken forward and back in turn.
+        counts = np.array([len(people) for people in batch.people])
+        weights = counts if recipe.loss.target == "each_person" else np.ones(len(counts))
+        weights = weights / weights.sum() / len(self._detectors)
+        losses: list[Tensor] = []
+        gradients: list[Tensor] = []
+        for detector, pixels_at_once in zip(self._detectors, self._pixels_at_once, strict=True):
+            size = max(int(pixels_at_once / images[0, 0].numel()), 1)
+            parts: list[Tensor] = []
+            for part in (slice(start, start + size) for start in range(0, len(images), size)):
+                given = images.detach()[part].requires_grad_(images.requires_grad)
+                image = sent(np.repeat(np.arange(len(given)), counts[part]), self._device)
+                people = sent(np.concatenate(batch.people[part]).astype(np.float32), self._device)
+                loss = detection_loss(self._run(detector, given), image, people, recipe.loss) * weights[part].sum()
+                losses.append(loss.detach())
+                parts += torch.autograd.grad(loss, given) if images.requires_grad else ()
+            gradients += [torch.cat(parts)] if len(parts) > 1 else parts
+        return _Differentiated.apply(images, torch.stack(losses).sum(), gradients)
+
+    def _run(self, detector: Detector, images: Tensor) -> Candidates:
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._dtype == torch.bfloat16):
+            return detector(images)
+
+    def _bytes_a_pixel(self, detector: Detector) -> float:
+        """What it keeps for its backward pass."""
+        kept: dict[int, int] = {}
+
+        def note(tensor: Tensor) -> Tensor:
+            if tensor.requires_grad:
+                kept[tensor.data_ptr()] = tensor.nbytes
+            return tensor.detach()
+
+        with torch.autograd.graph.saved_tensors_hooks(note, lambda tensor: tensor):
+            self._run(detector, torch.zeros(1, 3, 256, 256, dtype=self._dtype, device=self._device, requires_grad=True))
+        return max(sum(kept.values()), 1) / 256**2
+
+
+class _Differentiated(torch.autograd.Function):
+    """A loss whose gradient with respect to the images is already known, as a list of terms."""
+
+    @staticmethod
+    def forward(context: Any, images: Tensor, loss: Tensor, gradients: list[Tensor]) -> Tensor:
+        context.gradients = gradients
+        return loss.clone()
+
+    @staticmethod
+    def backward(context: Any, scale: Tensor) -> tuple[Tensor, None, None]:
+        return sum(context.gradients[1:], context.gradients[0]) * scale, None, None
 
 
 def _jittered(patch: Tensor, jitter: Sequence[float], random: np.random.Generator) -> Tensor:

@@ -11,28 +11,31 @@ from labapp.detectors.adapter import Candidates
 from labapp.folders import ASSETS
 from labapp.protocol.training_recipe import Loss
 
-_OVERLAP = 0.45
 _MARGIN = 2
 _VALID = (0.1, 0.9)
 
 
-def detection_loss(found: Candidates, image: Tensor, people: Tensor, target: str) -> Tensor:
+def detection_loss(found: Candidates, image: Tensor, people: Tensor, loss: Loss) -> Tensor:
     """`people` [p, 4] are the patched boxes, and `image` [p] says which picture each is in."""
-    if target == "max_objectness":
+    if loss.target == "max_objectness":
         return found.objectness_logit.amax(1).sigmoid().mean()
-    if target == "max_logit":
+    if loss.target == "max_logit":
         return found.person_logit.amax(1).mean()
     # Every candidate on a person gets a gradient, until all of them together are well under the threshold.
-    logits = found.person_logit.index_select(0, image).masked_fill(~_on_person(found.boxes, image, people), -1e4)
-    return softplus(_MARGIN + logits.logsumexp(1)).mean()
+    logits = found.person_logit.index_select(0, image).masked_fill(
+        ~_on_person(found.boxes, image, people, loss.overlap), -1e4
+    )
+    each = softplus(_MARGIN + logits.logsumexp(1))
+    # Without saturation, people whom no patch could hide draw as much of the effort as those on the brink.
+    return (loss.saturation * (each / loss.saturation).log1p() if loss.saturation else each).mean()
 
 
 @torch.no_grad()
-def _on_person(boxes: Tensor, image: Tensor, people: Tensor) -> Tensor:
+def _on_person(boxes: Tensor, image: Tensor, people: Tensor, overlap: float) -> Tensor:
     left, top, right, bottom = boxes.permute(2, 0, 1).contiguous().index_select(1, image)
     x0, y0, x1, y1 = people.T[..., None]
     shared = (right.minimum(x1) - left.maximum(x0)).clamp_(min=0) * (bottom.minimum(y1) - top.maximum(y0)).clamp_(min=0)
-    return shared > _OVERLAP * ((right - left) * (bottom - top) + (x1 - x0) * (y1 - y0) - shared)
+    return shared > overlap * ((right - left) * (bottom - top) + (x1 - x0) * (y1 - y0) - shared)
 
 
 def penalty(patch: Tensor, loss: Loss) -> Tensor:

@@ -3,6 +3,7 @@
 import hashlib
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 from io import BytesIO
 from pathlib import Path
@@ -14,6 +15,8 @@ from PIL import Image
 from labapp.detectors.scorer import Scorer
 from labapp.errors import InputError
 from labapp.evaluation.evaluate import run_evaluation
+from labapp.evaluation.precision import method
+from labapp.evaluation.trials import NobodyError
 from labapp.figures.loss import loss_png
 from labapp.files import durable, explained
 from labapp.patching.apply import as_pixels
@@ -54,8 +57,13 @@ def publish(
     Image.fromarray(as_pixels(trainer.best)).save(file, "PNG")
     png, weights = file.getvalue(), {scorer.name: scorer.provenance()["weights_sha256"] for scorer in scorers}
     judged = read_evaluation_recipe("thys", {"other_sizes": [], "controls": [], "resamples": 100})
-    evaluation = run_evaluation({"patch": Patch("patch", False, png, out)}, scorers, pictures.held_out_dataset, judged)
-    rows = evaluation.results.query("patch == 'patch'").to_dict("records")
+    rows = []
+    for scorer in scorers:
+        with suppress(NobodyError):  # Then it has no AP to give, which is no reason to lose the patch.
+            evaluation = run_evaluation(
+                {"patch": Patch("patch", False, png, out)}, [scorer], pictures.held_out_dataset, judged
+            )
+            rows.append(evaluation.rows[-1])
     held_out = pd.Series(trainer.held_out_losses)
     record = PatchRecord(
         patch_sha256=hashlib.sha256(png).hexdigest(),
@@ -66,7 +74,7 @@ def publish(
         best_step=held_out.idxmin(),
         seconds=round(time.perf_counter() - started_s, 1),
         device=pictures.device.type,
-        precision=trainer.attack.precision,
+        precision=", then ".join(trainer.precisions),
         data={
             "folder": pictures.held_out_dataset.folder.name,
             "sha256": data_sha256,
@@ -77,7 +85,7 @@ def publish(
         weights_sha256=weights,
         versions={name: version(name) for name in _LIBRARIES},
         scores={row["detector"]: HeldOutScores.model_validate(row) for row in rows},
-        method=f"The evaluation recipe `thys`, on the held-out images. {evaluation.method}",
+        method=f"The evaluation recipe `thys`, on the held-out images. {method(judged, judged.score_floor)}",
     )
     title = f"{out.name}: {trainer.recipe.name} against {', '.join(weights)}"
     plot = loss_png(np.array(trainer.losses()), held_out, trainer.best.permute(1, 2, 0).numpy(), title=title)

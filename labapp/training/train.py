@@ -65,7 +65,7 @@ def train(
     specs, dataset, device = resolve_all(detectors), read_dataset(data), choose_device(device)
     scorers = [Scorer(spec, device) for spec in specs]
     inputs: dict[str, Any] = {
-        "recipe": settings.model_dump(mode="json"),
+        "recipe": settings.model_dump(mode="json", exclude={"precision"}),  # It may be raised, to get past a NaN.
         "dataset": data_sha256(dataset),
         "detector": [
             scorer.provenance()["weights_sha256"] + (spec.head or "")
@@ -88,7 +88,11 @@ def train(
         trainer.restore(saved["state"])
         started_s -= saved["seconds"]
     elif minutes:
-        trainer.steps = _steps_until(started_s + 60 * minutes - _FINISHING_S, trainer)
+        # However long setting up took, half of the budget goes to training.
+        deadline_s = max(started_s + 60 * minutes - _FINISHING_S, time.perf_counter() + 30 * minutes)
+        trainer.steps = _steps_until(deadline_s, trainer)
+
+    command = _command(specs, dataset.folder, out, recipe, overrides, trainer.steps if minutes else None)
 
     def save() -> None:
         save_checkpoint(out, inputs, trainer.state(), time.perf_counter() - started_s)
@@ -110,7 +114,6 @@ def train(
     if trainer.step < trainer.steps:
         return None
     check_out(out, replace_existing)  # Something may have taken the name meanwhile.
-    command = _command(specs, dataset.folder, out, recipe, overrides, trainer.steps if minutes else None)
     return publish(out, trainer, pictures, scorers, inputs["dataset"], command, started_s)
 
 
@@ -122,7 +125,7 @@ def _victim(spec: DetectorSpec, recipe: TrainingRecipe) -> Detector:
 
 
 def _steps_until(deadline_s: float, trainer: Trainer) -> int:
-    """Time some steps, and then undo them. A budget that is already spent still buys a few."""
+    """Time some steps, and then undo them."""
     fresh, trainer.steps = trainer.state(), 10**6
     trial_s = min(0.02 * (deadline_s - time.perf_counter()), 10)
     times: list[float] = []
@@ -144,7 +147,7 @@ def _command(
 ) -> str:
     """The command that makes this patch again. A record is shared, so it names no folder of the user's."""
     changes = (
-        [f"{key}={to_json(value).decode()}" for key, value in overrides.items()]
+        [f"{key}={to_json(value, fallback=lambda array: array.tolist()).decode()}" for key, value in overrides.items()]
         if isinstance(overrides, Mapping)
         else list(overrides)
     )

@@ -33,7 +33,7 @@ class Trainer:
         self.attack = Attack(detectors, recipe, self._device)
         self._batches, self._held_out = batches(pictures.training), batches(pictures.held_out)
         self.steps_per_epoch = self._batches.steps_per_epoch
-        self.steps = recipe.steps or recipe.epochs * self.steps_per_epoch
+        self.steps = recipe.steps or max(recipe.epochs * self.steps_per_epoch, recipe.least_steps)
 
         shape = (3, *recipe.patch_px[::-1])
         start = np.random.default_rng(recipe.seed).random(shape) if recipe.start == "random" else np.full(shape, 0.5)
@@ -46,6 +46,7 @@ class Trainer:
         self._optimiser = kind([self._patch], settings.rate, amsgrad=settings.name == "amsgrad", fused=True)
         self._plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(self._optimiser, patience=settings.patience)
         self.step = 0
+        self.precisions = [self.attack.precision]
         self._losses: list[float] = []
         self._unread: list[Tensor] = []
         self.held_out_losses: dict[int, float] = {}
@@ -84,8 +85,8 @@ class Trainer:
             for value in values:
                 if not math.isfinite(value):
                     raise LabError(
-                        f"The loss is not a number at step {len(self._losses) + 1}. Try --set precision=float32, or a "
-                        "lower optimiser.rate. The last checkpoint is kept."
+                        f"The loss is not a number at step {len(self._losses) + 1}. The last checkpoint is kept: "
+                        "go on from it with --set precision=float32, or start afresh with a lower optimiser.rate."
                     )
                 self._losses.append(value)
         return self._losses
@@ -128,11 +129,13 @@ class Trainer:
             "losses": list(self.losses()),
             "held_out_losses": dict(self.held_out_losses),
             "best": self.best,
+            "precisions": self.precisions,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.step, self.steps, self.best = state["step"], state["steps"], state["best"].cpu()
         self._losses, self._unread, self.held_out_losses = list(state["losses"]), [], dict(state["held_out_losses"])
+        self.precisions = list(dict.fromkeys([*state["precisions"], self.attack.precision]))
         self._patch.data.copy_(state["patch"])
         self._optimiser.load_state_dict(state["optimiser"])
         self._plateau.load_state_dict(state["plateau"])

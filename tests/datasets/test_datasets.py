@@ -21,6 +21,8 @@ COCO = json.dumps(
     }
 )
 
+TWO_CAMERAS = COCO.replace('"a.JPG"', '"left/a.JPG"').replace("}],", '}, {"id": 8, "file_name": "right/a.JPG"}],', 1)
+
 
 def build(folder, files):
     for name, text in files.items():
@@ -54,6 +56,11 @@ def build(folder, files):
         (".", "YOLO", {"a.JPG": None, "a.txt": "0 .2 .5 .2 .8" + " .2 .5 2" * 17}),
         (".", "COCO", {"a.JPG": None, "_annotations.coco.json": "\ufeff" + COCO}),
         (".", "COCO", {"images/a.JPG": None, "annotations/mine.json": COCO}),
+        (".", "COCO", {"images/a.JPG": None, "result.json": COCO, "notes.json": "{}"}),
+        ("left", "COCO", {"left/a.JPG": None, "right/a.JPG": None, "annotations/all.json": TWO_CAMERAS}),
+        (".", "YOLO", {"images/val/clip/a.JPG": None, "labels/val/clip/a.txt": YOLO}),
+        ("set", "YOLO", {"set/a.JPG": None, "set/a.txt": YOLO, "other.yaml": "names: [car, person]"}),
+        (".", "YOLO", {"a.JPG": None, "a.txt": "2 .2 .5 .2 .8", "_darknet.labels": "pedestrian\ncar\npeople"}),
         ("val.json", "COCO", {"pictures/a.JPG": None, "pictures/b.jpg": None, "val.json": COCO}),
         (
             "val2017",
@@ -84,7 +91,7 @@ def test_every_layout_gives_the_same_person(tmp_path, given, layout, files):
         ({"a.jpg": None, "a.txt": "\n0 0,2 0,5 0,2 0,8"}, r"a\.txt, line 2: .*decimal points"),
         ({"a.jpg": None, "a.txt": "0 40 50 40 80"}, r"a\.txt, line 1: .*from 0 to 1"),
         ({"a.jpg": None, "a.txt": YOLO, "classes.txt": "cat\ndog"}, r"classes\.txt has no class named 'person'"),
-        ({"a.jpg": None, "instances.json": COCO[:50]}, r"instances\.json is not valid JSON"),
+        ({"a.jpg": None, "instances.json": COCO[:-5]}, r"instances\.json is not valid JSON"),
         ({"a.jpg": None, "instances.json": COCO.replace("bbox", "box")}, r"annotations\.0\.bbox, field required"),
         ({"a.jpg": None, "b.jpg": None, "instances.json": COCO}, r"does not name .*b\.jpg"),
         ({"a.jpg": None, "labels-1.json": COCO, "labels-2.json": COCO}, "Several files could label"),
@@ -97,9 +104,13 @@ def test_a_bad_dataset_names_the_file(tmp_path, files, message):
 
 
 def test_a_plain_folder_is_unlabelled_and_in_natural_order(tmp_path):
-    build(tmp_path, {"10.jpg": None, "9.jpg": None, "record.json": "{}", "notes.txt": "hello"})
+    build(tmp_path, {"10.jpg": None, "images/logo.jpg": None, "9.jpg": None, "record.json": "{}", "notes.txt": "hello"})
+    build(tmp_path, {"out/.labapp-evaluation": "", "out/figures/contact-sheet.png": None})
     dataset = read_dataset(tmp_path)
-    assert (dataset.layout, [sample.image.name for sample in dataset.samples]) == ("unlabelled", ["9.jpg", "10.jpg"])
+    assert (dataset.layout, [sample.image.name for sample in dataset.samples]) == (
+        "unlabelled",
+        ["9.jpg", "10.jpg", "logo.jpg"],
+    )
 
 
 @pytest.mark.parametrize(

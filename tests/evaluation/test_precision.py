@@ -94,3 +94,13 @@ def test_files_that_do_not_belong_together_give_no_ap(tmp_path, change, message)
     assert evaluate_files(tmp_path / "truth.json", tmp_path / "truth.json", THYS).ap == 100
     with pytest.raises(InputError, match=message):
         evaluate_files(tmp_path / "truth.json", tmp_path / "found.json", THYS)
+
+
+def test_only_a_detectors_confident_clean_boxes_are_the_truth(tmp_path):
+    boxes = [{"image_id": 1, "bbox": [50 * n, 0, 20, 40], "score": score} for n, score in enumerate((0.9, 0.02))]
+    (tmp_path / "truth.json").write_text(json.dumps(boxes))
+    (tmp_path / "found.json").write_text(json.dumps(boxes[:1]))
+    assert evaluate_files(tmp_path / "truth.json", tmp_path / "found.json", THYS).ap == 100
+    (tmp_path / "truth.json").write_text(json.dumps([boxes[0], boxes[1] | {"category_id": 0}]))
+    with pytest.raises(InputError, match="could be 0 or 1"):
+        evaluate_files(tmp_path / "truth.json", tmp_path / "found.json", THYS)

@@ -38,6 +38,9 @@ def test_a_broken_image_is_named_and_costs_no_other_score(tmp_path, labapp):
     assert len(pd.read_csv(tmp_path / "s.csv")) == 2
 
 
-def test_scores_never_replace_a_picture(tmp_path):
+def test_scores_replace_nothing_but_scores(tmp_path):
     with pytest.raises(InputError, match=r"\.csv file"):
         score_files([STOCK_PHOTOS], ["yolov5n"], tmp_path / "photo.jpg")
+    (tmp_path / "frames.csv").write_text("session,subject")
+    with pytest.raises(InputError, match="something other than scores"):
+        score_files(STOCK_PHOTOS, "yolov5n", tmp_path / "frames.csv")

@@ -8,7 +8,7 @@ def test_a_recipe_builds_on_another_and_overrides_come_last(tmp_path):
     (tmp_path / "mine.yaml").write_text("based_on: thys-original\nplacement: {size: 0.3, noise: 0}\nseed: 4")
     recipe = read_evaluation_recipe(tmp_path / "mine.yaml", ["placement.size=[0.1, 0.2]", "other_sizes=[]"])
     placement = recipe.placement
-    assert (recipe.name, recipe.seed, recipe.image_px, recipe.other_sizes) == ("mine", 4, 416, ())
+    assert (recipe.name, recipe.seed, recipe.image_px, recipe.other_sizes) == ("mine (changed)", 4, 416, ())
     assert (placement.size, placement.noise, placement.median_px, placement.rotation_deg) == ((0.1, 0.2), 0, 7, 20)
     assert recipe == read_evaluation_recipe(tmp_path / "mine.yaml", {"placement.size": (0.1, 0.2), "other_sizes": []})
 

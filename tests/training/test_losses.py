@@ -32,6 +32,6 @@ def test_each_person_answers_only_for_the_candidates_on_them():
     boxes = torch.tensor([[[0.0, 0, 10, 20], [1, 0, 10, 20], [0, 0, 10, 8], [50, 0, 60, 20]]])
     logits = torch.tensor([[1.0, -1, 5, 7]], requires_grad=True)
     people = torch.tensor([[0.0, 0, 10, 20], [90, 0, 99, 20]])
-    loss = detection_loss(Candidates(boxes, logits, logits), torch.tensor([0, 0]), people, "each_person")
+    loss = detection_loss(Candidates(boxes, logits, logits), torch.tensor([0, 0]), people, Loss(target="each_person"))
     assert loss.item() == pytest.approx(math.log1p(math.exp(3) + math.exp(1)) / 2)
     assert (torch.autograd.grad(loss, logits)[0] > 0).tolist() == [[True, True, False, False]]

@@ -76,6 +76,6 @@ def test_more_clusters_than_pixels_are_refused():
 def test_the_papers_gradient_check_converges(tmp_path):
     example = Path(__file__).parents[2] / "examples/slic_gradient_check.py"
     done = subprocess.run([sys.executable, example, tmp_path / "check.png"], capture_output=True, check=True)
-    first, last = map(float, done.stdout.split())
-    assert last < first / 10
+    first, last, floor = map(float, done.stdout.split()[1::2])
+    assert last < 1.05 * floor < first / 3
     assert (tmp_path / "check.png").exists()

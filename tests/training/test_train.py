@@ -25,7 +25,7 @@ from labapp.detectors.scorer import Scorer
 from labapp.protocol.recipes import ready_recipes
 from labapp.protocol.training_recipe import read_training_recipe
 from labapp.training import attack
-from labapp.training.batches import Collages
+from labapp.training.batches import Collages, WholePictures
 from labapp.training.pictures import Pictures
 from labapp.training.trainer import Trainer
 from tests.support import needs
@@ -117,7 +117,8 @@ def test_a_loss_that_is_no_number_stops_training_and_spares_the_checkpoint(tmp_p
         patch.setattr(attack, "detection_loss", lambda found, *_: found.person_logit.sum() * torch.nan)
         with pytest.raises(LabError, match="not a number at step 5"):
             train(*arguments)
-    assert train(*arguments, should_stop=after(8)).steps == 12
+    record = train(*arguments[:-1], small("strong", precision="float32"), should_stop=after(8))
+    assert record.precision.endswith("float32")
 
 
 @pytest.mark.parametrize(
@@ -178,3 +179,28 @@ def test_the_speed_ups_of_training_leave_the_detector_as_it_was():
     images = torch.rand(2, 3, 64, 96)
     assert str(quick) != str(plain)
     assert torch.allclose(quick(images).person_logit, plain(images).person_logit, atol=1e-3)
+
+
+@pytest.mark.parametrize("name", ["strong", "higher-order"])
+def test_a_batch_that_is_taken_in_parts_has_the_same_loss_and_gradient(data, monkeypatch, name):
+    recipe = read_training_recipe(name, {"batch": 3, "image_px": 256, "precision": "float32"})
+    pictures = Pictures(read_dataset(data), Scorer("yolov5n"), recipe, "cpu", lambda: None)
+    batch = WholePictures(pictures, pictures.training, recipe, 32, square=False).batch(0, None)
+    results = []
+    for room in (2**30, 1):
+        monkeypatch.setattr(attack, "_CPU_ACTIVATION_BYTES", room)
+        patch = torch.rand(3, 32, 32, generator=torch.Generator().manual_seed(0)).requires_grad_()
+        victim = attack.Attack([load_detector(resolve("yolov5n"))], recipe, torch.device("cpu"))
+        loss = victim.loss(patch, batch, np.random.default_rng(0))
+        results.append(torch.cat([loss[None], torch.autograd.grad(loss, patch)[0].flatten()]))
+    assert results[0][1:].abs().max() > 1e-3
+    assert torch.allclose(*results, atol=1e-4)
+
+
+def test_a_patch_is_saved_even_if_nobody_is_detected_in_the_held_out_pictures(tmp_path):
+    needs.model("yolov5n.pt")
+    for name in "abc":
+        Image.new("RGB", (64, 64)).save(tmp_path / f"{name}.jpg")
+        (tmp_path / f"{name}.txt").write_text("0 0.5 0.5 0.3 0.8")
+    record = train("yolov5n", tmp_path, tmp_path / "p.png", overrides=small("strong", truth="labels", seed=np.int64(1)))
+    assert (record.scores, read_record(tmp_path / "p.png").seed) == ({}, 1)

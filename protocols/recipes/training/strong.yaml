@@ -2,6 +2,7 @@
 image_px: 416
 batch: 2
 epochs: 40
+least_steps: 2000
 start: grey
 slic: {clusters: 3600, spatial_weight: 0.1}
 loss: {target: each_person}
