@@ -28,8 +28,6 @@ class Loss(Settings):
     target: Annotated[Literal["max_objectness", "max_logit", "each_person"], AnyCase]
     overlap: Share = 0.45
     """For `each_person`: the IoU above which a candidate is on the person."""
-    saturation: Annotated[Annotated[float, Field(gt=0)] | None, NoneOr] = None
-    """For `each_person`: above this, a person's loss grows only as its logarithm."""
     tv: _Weight = 0
     tv_kind: Annotated[Literal["root", "absolute"], AnyCase] = "root"
     tv_floor: _Weight = 0

@@ -25,9 +25,7 @@ def detection_loss(found: Candidates, image: Tensor, people: Tensor, loss: Loss)
     logits = found.person_logit.index_select(0, image).masked_fill(
         ~_on_person(found.boxes, image, people, loss.overlap), -1e4
     )
-    each = softplus(_MARGIN + logits.logsumexp(1))
-    # Without saturation, people whom no patch could hide draw as much of the effort as those on the brink.
-    return (loss.saturation * (each / loss.saturation).log1p() if loss.saturation else each).mean()
+    return softplus(_MARGIN + logits.logsumexp(1)).mean()
 
 
 @torch.no_grad()
