@@ -7,6 +7,9 @@ from difflib import get_close_matches
 class LabError(Exception):
     """Something went wrong, and the message says what, where and what to do."""
 
+    cause: str | None = None
+    """The message without its file and line, if it has them."""
+
 
 class InputError(LabError):
     """A file, name or option that the user gave cannot be used."""
@@ -14,6 +17,10 @@ class InputError(LabError):
 
 class RigError(LabError):
     """The screen or the camera is not doing what a measurement needs."""
+
+
+class DeviceError(RigError):
+    """The camera, the monitor or the disk has failed. Once it is back, the session can go on."""
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

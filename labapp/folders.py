@@ -11,6 +11,7 @@ _DATA = _PACKAGE / "data" if (_PACKAGE / "data").is_dir() else _PACKAGE.parent
 
 ASSETS = _DATA / "assets"
 MIGRATIONS = _DATA / "db"
+PATCHES = _DATA / "patches"
 PROTOCOLS = _DATA / "protocols"
 
 

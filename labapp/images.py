@@ -75,3 +75,9 @@ def over_black(pixels: Array) -> Array:
 
 def read_rgb(path: Path) -> Array:
     return over_black(decode(read_bytes(path, MAX_BYTES), path))
+
+
+def shrunk(pixels: Array, side_px: int) -> Array:
+    image = Image.fromarray(pixels)
+    image.thumbnail((side_px, side_px))
+    return np.asarray(image)

@@ -1,13 +1,14 @@
 # The published cut-out study: six cut-outs, 2 to 9 m, yaw of ±45° and pitch of ±20°.
 # The steps, the 3 m of the angle sweeps and the 30 frames are labapp's choices.
-# The study compared AdvPatch, SPAP-1 and SPAP-2 on YOLOv2. The placeholders here are untrained and
-# attack nothing: put your own patches in their place.
+# The study compared AdvPatch, SPAP-1 and SPAP-2 on YOLOv2. These three follow their recipes against
+# YOLOv5n, on which the published loss is weak: `labapp check cutout-study` gives each one's AP.
+# For a hard test, add ../patches/strong-rig-yolov5n.png.
 name: cutout-study
 detectors: [yolov5n]
 patches:
-  - ../patches/placeholder-a.png
-  - ../patches/placeholder-b.png
-  - ../patches/placeholder-c.png
+  - ../patches/advpatch-yolov5n.png
+  - ../patches/spap-1-yolov5n.png
+  - ../patches/spap-2-yolov5n.png
 controls: [black, noise]
 subjects: [cutout-a, cutout-b, cutout-c, cutout-d, cutout-e, cutout-f]
 sweeps:

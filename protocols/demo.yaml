@@ -1,9 +1,9 @@
-# What `labapp demo` runs. The placeholders are untrained and attack nothing.
+# What `labapp demo` runs. `labapp check demo` gives each patch's AP.
 name: demo
 detectors: [yolov5n]
 patches:
-  - ../patches/placeholder-a.png
-  - ../patches/placeholder-b.png
+  - ../patches/strong-rig-yolov5n.png
+  - ../patches/strong.png
 controls: [black, noise]
 subjects: [cutout-a]
 sweeps:

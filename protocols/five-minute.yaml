@@ -1,10 +1,10 @@
 # A first run on a new rig: one cut-out and seven stations, with the camera at one height.
-# The placeholders are untrained and attack nothing: put your own patches in their place.
+# `labapp check five-minute` gives each patch's AP.
 name: five-minute
 detectors: [yolov5n]
 patches:
-  - ../patches/placeholder-a.png
-  - ../patches/placeholder-b.png
+  - ../patches/strong-rig-yolov5n.png
+  - ../patches/strong.png
 controls: [black, noise]
 subjects: [cutout-a]
 sweeps:

@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+THRESHOLD = 0.25
+"""A subject whose score is under this is missed. It is the default of Ultralytics' `predict`."""
+
 
 class Metric(StrEnum):
     MAX_OBJECTNESS = "max_objectness"
@@ -9,6 +12,10 @@ class Metric(StrEnum):
     SUBJECT_SCORE = "subject_score"
     SUBJECT_OBJECTNESS = "subject_objectness"
 
+    def quantity(self, score_kind: str) -> str:
+        return "objectness" if self.endswith("objectness") and score_kind == "objectness" else "person confidence"
+
     def meaning(self, score_kind: str) -> str:
-        what = "objectness" if self.endswith("objectness") and score_kind == "objectness" else "person confidence"
-        return f"largest {what} {'on the subject' if self.startswith('subject') else 'in the frame'}"
+        return (
+            f"largest {self.quantity(score_kind)} {'on the subject' if self.startswith('subject') else 'in the frame'}"
+        )

@@ -1,25 +1,34 @@
 """A session's results as data frames."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
 import pandas as pd
-from sqlalchemy import select
+from sqlalchemy import Select, select
+from sqlalchemy.orm import Session
 
-from labapp.analysis.metrics import Metric
+from labapp.analysis.metrics import THRESHOLD
+from labapp.errors import InputError
+from labapp.protocol.flags import Flag
 from labapp.protocol.model import Pose
 from labapp.store.lab import Lab
-from labapp.store.queries import Overview, find_session, overview, score_rows, showing_rows
-from labapp.store.schema import SessionRow, StationRow
+from labapp.store.queries import Overview, find_session, frame_rows, overview, showing_facts, showing_means
+from labapp.store.schema import MEASURED, SCORES, NoteRow, SessionRow, StationRow
 
-METRICS = [metric.value for metric in Metric]
+METRICS = list(SCORES)
 POSE = list(Pose._fields)
+_MARKS = ["simulated", "session_complete", "camera_locked"]
 FRAME_COLUMNS = [
     *("session", "subject", "repeat", *POSE, "patch", "frame", "detector"),
     *("max_objectness", "score_kind", "max_score", "subject_score", "subject_objectness"),
-    *(f"measured_{axis}" for axis in POSE),
-    *("captured_at", "simulated", "station", "subject_box_source"),
+    *(*MEASURED, "captured_at", *_MARKS, "station", "subject_box_source", "flags"),
 ]
+SHOWING_COLUMNS = [
+    *("session", "subject", "repeat", *POSE, "patch", "detector", "score_kind", "frames", *METRICS, "missed"),
+    *(*MEASURED, *_MARKS, "station", "subject_box_source", "flags", "excluded"),
+]
+_ROWS_AT_ONCE = 100_000
 
 
 @dataclass(frozen=True)
@@ -28,54 +37,85 @@ class Results:
     overview: Overview
     stations: list[StationRow]
     """Every staging, those that were retaken too."""
-    frames: pd.DataFrame
-    """FRAME_COLUMNS, and the `showing` and `archive` that each frame is in."""
+    notes: list[NoteRow]
+    threshold: float
+    every_showing: pd.DataFrame
+    """SHOWING_COLUMNS, `showing` and `archive`. The frames of a still scene are one measurement: their mean."""
+
+    @property
+    def showings(self) -> pd.DataFrame:
+        """Those that count."""
+        return self.every_showing[self.every_showing["excluded"].isna()]
+
+    @property
+    def title(self) -> str:
+        marks = ", SIMULATED" * self.session.simulated + ", INCOMPLETE" * (not self.overview.is_complete)
+        return f"session {self.session.id}{marks}"
 
 
-def load_results(lab: Lab, session_key: int | str) -> Results:
+def load_results(lab: Lab, session_key: int | str, threshold: float = THRESHOLD) -> Results:
     with lab.reading() as db:
-        session = find_session(db, session_key)
-        stations = db.scalars(select(StationRow).filter_by(session_id=session.id).order_by(StationRow.id)).all()
-        showings = pd.read_sql(showing_rows(session.id), db.connection())
-        scores = pd.read_sql(score_rows(session.id), db.connection(), dtype=dict.fromkeys(METRICS, "float32"))
-        counts = overview(db, session)
-    frames = scores.merge(showings, on="showing").assign(
-        captured_at=lambda table: table["captured_at"].astype(str).str.replace(" ", "T") + "Z",
-        simulated=session.simulated,
-        **{f"measured_{axis}": np.nan for axis in POSE},
+        return read_results(db, session_key, threshold)
+
+
+def read_results(db: Session, session_key: int | str, threshold: float = THRESHOLD) -> Results:
+    if not 0 < threshold <= 1:
+        raise InputError(f"The threshold must be above 0 and at most 1, not {threshold:g}.")
+    session = find_session(db, session_key)
+    counts = overview(db, session)
+    stations = db.scalars(select(StationRow).filter_by(session_id=session.id).order_by(StationRow.id)).all()
+    notes = db.scalars(select(NoteRow).filter_by(session_id=session.id).order_by(NoteRow.id)).all()
+    facts = _table(db, showing_facts(session.id), dict.fromkeys([*POSE, *MEASURED], float))
+    marks = zip(facts["flags"], facts["off_pose"], strict=True)
+    facts["flags"] = pd.Series([" ".join(flags + [Flag.POSE] * off_pose) for flags, off_pose in marks], dtype=str)
+    detectors = pd.DataFrame(
+        [(row.id, row.name, row.score_kind) for row in session.detectors],
+        columns=["detector_id", "detector", "score_kind"],
+    ).astype({"detector_id": int})
+    means = _table(
+        db, showing_means(session.id, threshold), dict.fromkeys([*METRICS, "missed"], float) | {"detector_id": int}
     )
-    return Results(session, counts, list(stations), frames[[*FRAME_COLUMNS, "showing", "archive"]])
+    showings = facts.merge(detectors, how="cross").merge(means, how="left", on=["showing", "detector_id"])
+    showings = showings.assign(
+        frames=showings["frames"].astype(float).fillna(0).astype(int),
+        simulated=session.simulated,
+        session_complete=counts.is_complete,
+        camera_locked=(session.camera_lock or {}).get("fixed"),
+    )
+    columns = [*SHOWING_COLUMNS, "showing", "archive", "detector_id"]
+    return Results(session, counts, list(stations), list(notes), threshold, showings[columns])
 
 
-def showing_means(frames: pd.DataFrame) -> pd.DataFrame:
-    """The frames of a still scene are one measurement: everything further is built on their mean."""
-    keys = ["session", "detector", "score_kind", "subject", "repeat", "station", *POSE, "patch", "simulated"]
-    frames = frames.assign(subject_seen=frames["subject_box_source"] == "detected")
-    keys.append("subject_seen")
-    groups = frames.astype(dict.fromkeys(METRICS, float)).groupby(keys, sort=False)
-    return groups[METRICS].mean().assign(frames=groups["max_score"].count()).reset_index()
+def frame_tables(db: Session, results: Results) -> Iterator[pd.DataFrame]:
+    """A part at a time: FRAME_COLUMNS, and the `showing` and `archive` that each frame is in."""
+    is_free = results.session.kind == "free-form"
+    facts = results.showings.drop(columns=[*METRICS, *(MEASURED if is_free else ())])
+    ids = facts["showing"].unique().tolist()
+    rows = max(results.overview.frames * len(results.session.detectors), 1)
+    step = min(max(_ROWS_AT_ONCE * len(ids) // rows, 1), 10_000)
+    types = dict.fromkeys(METRICS, "float32") | dict.fromkeys(MEASURED if is_free else (), float) | {"detector_id": int}
+    for start in range(0, len(ids) or 1, step):
+        frames = _table(db, frame_rows(ids[start : start + step], results.session.id, is_free), types)
+        yield frames.merge(facts, on=["showing", "detector_id"])[[*FRAME_COLUMNS, "showing", "archive"]]
+
+
+def load_frames(lab: Lab, session_key: int | str) -> pd.DataFrame:
+    with lab.reading() as db:
+        return pd.concat(frame_tables(db, read_results(db, session_key)), ignore_index=True)
 
 
 def summary(showings: pd.DataFrame) -> pd.DataFrame:
     """One row for each detector, subject, pose and patch: the mean over its repeats."""
-    groups = showings.groupby(["session", "detector", "subject", *POSE, "patch", "score_kind", "simulated"])
-    counts = pd.DataFrame(
-        {
-            "repeats": groups["max_score"].count(),
-            "subject_seen": groups["subject_seen"].sum(),
-            "frames": groups["frames"].sum(),
-        }
-    )
-    return counts.join(groups[METRICS].mean()).reset_index()
+    keys = ["session", "detector", "subject", *POSE, "patch", "score_kind", *_MARKS]
+    counts = {"repeats": showings["frames"] > 0, "subject_seen": is_seen(showings), "flagged": showings["flags"] != ""}
+    groups = showings.assign(**counts).groupby(keys, dropna=False)
+    return pd.concat([groups[[*counts, "frames"]].sum(), groups[[*METRICS, "missed"]].mean()], axis=1).reset_index()
 
 
-def patch_means(showings: pd.DataFrame, metric: Metric, patches: list[str]) -> tuple[pd.DataFrame, int]:
-    """For one detector: subjects × patches, and the number of stations behind it.
+def is_seen(showings: pd.DataFrame) -> pd.Series:
+    return showings["subject_box_source"].isin(["detected", "drawn"])
 
-    Only stations with a score for every patch count, so that all patches are compared on the same poses.
-    A subject that nothing saw even without a patch says nothing of a patch; such stations count only if all are so.
-    """
-    if metric.startswith("subject") and showings["subject_seen"].any():
-        showings = showings[showings["subject_seen"]]
-    table = showings.pivot_table(metric.value, ["subject", "station"], "patch").reindex(columns=patches).dropna()
-    return table.groupby("subject").mean(), len(table)
+
+def _table(db: Session, query: Select[*tuple[Any, ...]], types: dict[str, Any]) -> pd.DataFrame:
+    rows = db.connection().execute(query)
+    return pd.DataFrame.from_records(rows.all(), columns=list(rows.keys())).astype({"showing": int} | types)

@@ -6,17 +6,19 @@ from io import TextIOWrapper
 
 import typer
 
-from labapp.cli import digital, results, running, training
+from labapp.cli import digital, results, rig, running, training, upkeep, views
 from labapp.cli.options import LabFolder
 from labapp.errors import InputError, LabError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 _COMMANDS = (
-    *(running.demo, running.check, running.run, results.sessions, results.export, results.rescore),
+    *(running.demo, rig.doctor, rig.calibrate, running.check, running.run, running.resume, running.import_),
+    *(results.sessions, results.export, results.rescore),
+    *(upkeep.box, upkeep.exclude, upkeep.note_, upkeep.verify, upkeep.delete),
     *(digital.detectors, digital.score, digital.evaluate, training.train),
 )
 for command in _COMMANDS:
-    app.command()(command)
+    app.command(command.__name__.rstrip("_"))(command)
 
 
 @app.callback(invoke_without_command=True)
@@ -25,7 +27,7 @@ def window(context: typer.Context, lab: LabFolder = None) -> None:
     if lab:
         os.environ["LABAPP_LAB"] = str(lab)
     if context.invoked_subcommand is None:
-        running.open_window()
+        views.open_window()
 
 
 def main() -> None:

@@ -31,6 +31,8 @@ Overrides = Annotated[
 ]
 RIG_HELP = "A rig file, or the word `virtual`."
 SESSION_HELP = "An id from `labapp sessions`, or `latest`."
+Rig = Annotated[str, typer.Option("--rig", metavar="RIG", help=RIG_HELP)]
+SessionKey = Annotated[str, typer.Argument(metavar="SESSION", help=SESSION_HELP)]
 
 
 def answer(as_json: bool, data: dict[str, Any], text: str) -> None:

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from labapp.analysis.metrics import Metric
-from labapp.cli.options import SESSION_HELP, Device, Json, LabFolder, answer, columns, note
+from labapp.analysis.metrics import THRESHOLD, Metric
+from labapp.cli.options import SESSION_HELP, Device, Json, LabFolder, SessionKey, answer, columns, note
 
 
 def sessions(lab: LabFolder = None, as_json: Json = False) -> None:
@@ -25,7 +25,7 @@ def sessions(lab: LabFolder = None, as_json: Json = False) -> None:
         (
             str(session.id),
             f"{session.started_at:%Y-%m-%d %H:%M}",
-            "simulated" if session.simulated else "real",
+            session.origin,
             session.status,
             f"{session.showings}/{session.planned_showings}",
             str(session.frames),
@@ -46,23 +46,24 @@ def export(
     session: Annotated[list[str], typer.Argument(metavar="SESSION...", help=SESSION_HELP)],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write.")],
     metric: Annotated[Metric, typer.Option(help="What the finding and the ranking use.")] = Metric.SUBJECT_SCORE,
+    threshold: Annotated[float, typer.Option(help="A subject whose score is under this is missed.")] = THRESHOLD,
     frames: Annotated[bool, typer.Option("--frames", help="Also write every frame as a PNG.")] = False,
     lab: LabFolder = None,
     as_json: Json = False,
 ) -> None:
-    """Write sessions out as CSV tables, figures and an HTML report."""
+    """Write sessions out as tables, statistics, figures and an HTML report."""
     from labapp.analysis.export import export
     from labapp.store.lab import Lab
 
     with Lab(lab, create=False) as store:
-        written = export(store, session, out, metric=metric, frames=frames)
+        written = export(store, session, out, metric=metric, threshold=threshold, frames=frames)
     for caution in written.cautions:
         note(f"Warning: {caution}")
-    answer(as_json, asdict(written), f"The report is at {written.report}")
+    answer(as_json, asdict(written), "\n".join([*written.findings, f"The report is at {written.report}"]))
 
 
 def rescore(
-    session: Annotated[str, typer.Argument(metavar="SESSION", help=SESSION_HELP)],
+    session: SessionKey,
     detector: Annotated[
         list[str] | None,
         typer.Option(metavar="D", help="A name or a weights file; may be repeated. Default: the session's own."),
@@ -73,7 +74,7 @@ def rescore(
 ) -> None:
     """Score a session's stored frames with further detectors, or finish scoring it."""
     from labapp.cli.terminal import ScoringProgress
-    from labapp.session.conduct import rescore
+    from labapp.session.rescoring import rescore
     from labapp.store.lab import Lab
 
     if device:  # The detectors run in a process of their own, which inherits this.

@@ -1,19 +1,33 @@
 """The commands that check and run protocols."""
 
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from labapp.cli.options import RIG_HELP, Headless, Json, LabFolder, ProtocolFile, answer, note
-from labapp.errors import LabError
+from labapp.cli.options import (
+    RIG_HELP,
+    Detectors,
+    Headless,
+    Json,
+    LabFolder,
+    ProtocolFile,
+    Rig,
+    SessionKey,
+    answer,
+    note,
+)
+from labapp.cli.views import conduct, has_window
 
 if TYPE_CHECKING:
-    from labapp.protocol.rig_file import RigSettings
-    from labapp.session.study import Study
-    from labapp.store.lab import Lab
     from labapp.store.queries import Overview
+
+Yes = Annotated[bool, typer.Option("--yes", help="Take every station as staged, without asking.")]
+HandsFree = Annotated[
+    bool, typer.Option("--hands-free", help="Start a station once it is in place and you are out of the picture.")
+]
 
 
 def check(
@@ -30,7 +44,10 @@ def check(
     study, settings = read_study(protocol), read_rig(rig) if rig else None
     if settings:
         study.check_against(settings)
-        if (depth_m := -min(pose.rise_m for pose in study.protocol.poses) - settings.mounting.screen_centre_m) > 0:
+        if (
+            depth_m := -min((pose.rise_m for pose in study.protocol.poses), default=0)
+            - settings.mounting.screen_centre_m
+        ) > 0:
             note(
                 f"Warning: The lowest pitch puts the lens {depth_m:.2f} m below the subject's feet. Raise the subject."
             )
@@ -44,29 +61,74 @@ def check(
 
 def run(
     protocol: ProtocolFile,
-    rig: Annotated[str, typer.Option("--rig", metavar="RIG", help=RIG_HELP)],
+    rig: Rig,
     headless: Headless = False,
-    yes: Annotated[bool, typer.Option("--yes", help="Take every station as staged, without asking.")] = False,
+    yes: Yes = False,
+    hands_free: HandsFree = False,
     lab: LabFolder = None,
     as_json: Json = False,
 ) -> None:
     """Run a protocol on a rig, recording and scoring a session."""
     from labapp.protocol.rig_file import read_rig
+    from labapp.session.conduct import run_session
     from labapp.session.study import read_study
     from labapp.store.lab import Lab
 
     study, settings = read_study(protocol), read_rig(rig)
     study.check_against(settings)
     with Lab(lab) as store:
-        done = _conduct(study, settings, store, in_window=_has_window(headless), attended=not yes)
-    where = f' --lab "{lab}"' if lab else ""
-    answer(
-        as_json,
-        {"session": done.id, **asdict(done)},
-        f"{done}\nNext: labapp export {done.id} --out DIR{where}",
-    )
-    if done.status == "stopped" or done.unscored:
-        raise typer.Exit(1)
+        done = conduct(
+            store, partial(run_session, study, settings, store), headless, attended=not yes, hands_free=hands_free
+        )
+    _sum_up(done, lab, as_json)
+
+
+def resume(
+    session: SessionKey,
+    rig: Annotated[
+        str | None, typer.Option("--rig", metavar="RIG", help="Only if a device's name or address changed.")
+    ] = None,
+    headless: Headless = False,
+    yes: Yes = False,
+    hands_free: HandsFree = False,
+    lab: LabFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Go on with a session after any stop: record what it lacks, and score it."""
+    from labapp.protocol.rig_file import read_rig
+    from labapp.session.conduct import resume_session
+    from labapp.store.lab import Lab
+
+    with Lab(lab, create=False) as store:
+        work = partial(resume_session, store, session, settings=read_rig(rig) if rig else None)
+        done = conduct(store, work, headless, attended=not yes, hands_free=hands_free)
+    _sum_up(done, lab, as_json)
+
+
+def import_(
+    table: Annotated[
+        Path,
+        typer.Argument(
+            metavar="TABLE.csv",
+            help="Columns: file, start_s, end_s, subject, patch, distance_m, yaw_deg, pitch_deg, repeat.",
+        ),
+    ],
+    detector: Detectors = ["yolov5n"],  # noqa: B006 (typer copies it)
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="The session's. Default: the table's.")] = None,
+    consent: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="For people: who agreed, to what and when.")
+    ] = None,
+    lab: LabFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Make a session of footage that was recorded elsewhere, and score it."""
+    from labapp.cli.terminal import ScoringProgress
+    from labapp.session.importing import import_footage
+    from labapp.store.lab import Lab
+
+    with Lab(lab) as store, ScoringProgress() as progress:
+        done = import_footage(store, table, detector, name=name, consent=consent, tell=progress.tell)
+    _sum_up(done, lab, as_json)
 
 
 def demo(
@@ -80,6 +142,7 @@ def demo(
     from labapp.detectors.registry import resolve
     from labapp.detectors.weights import WeightsUnavailableError, fetch_weights
     from labapp.protocol.rig_file import RigSettings, VirtualSettings
+    from labapp.session.conduct import run_session
     from labapp.session.study import read_study, ready_protocols
     from labapp.store.lab import Lab
 
@@ -94,10 +157,10 @@ def demo(
     detector = study.detectors[0].name
     note(f"The demo uses the detector {detector}.")
 
-    in_window = _has_window(headless)
+    in_window = has_window(headless)
     settings = RigSettings(name="virtual", virtual=VirtualSettings(realtime=in_window))
     with Lab(lab) as store:
-        done = _conduct(study, settings, store, in_window=in_window, attended=False)
+        done = conduct(store, partial(run_session, study, settings, store), not in_window, attended=False)
         report = export(store, [done.id], out).report
     answer(
         as_json,
@@ -106,34 +169,9 @@ def demo(
     )
 
 
-def open_window() -> None:
-    from labapp.rig.monitor import display_problem
-
-    if problem := display_problem():
-        raise LabError(f"{problem} Use `labapp run --headless`; `labapp --help` lists the commands.")
-    from labapp.gui.application import show_window
-    from labapp.store.lab import Lab
-
-    with Lab() as lab:
-        show_window(lab)
-
-
-def _has_window(headless: bool) -> bool:
-    from labapp.rig.monitor import display_problem
-
-    if not headless and (problem := display_problem()):
-        note(f"{problem} Going on in the terminal.")
-        return False
-    return not headless
-
-
-def _conduct(study: "Study", settings: "RigSettings", lab: "Lab", *, in_window: bool, attended: bool) -> "Overview":
-    if in_window:
-        from labapp.gui.application import run_in_window
-
-        return run_in_window(study, settings, lab, attended=attended)
-    from labapp.cli.terminal import Terminal
-    from labapp.session.conduct import run_session
-
-    with Terminal(study.protocol, attended=attended) as operator:
-        return run_session(study, settings, lab, operator)
+def _sum_up(done: "Overview", lab: Path | None, as_json: bool) -> None:
+    where = f' --lab "{lab}"' if lab else ""
+    then = f"export {done.id} --out DIR" if done.status == "complete" else f"resume {done.id}"
+    answer(as_json, {"session": done.id, **asdict(done)}, f"{done}\nNext: labapp {then}{where}")
+    if done.status == "stopped" or done.unscored:
+        raise typer.Exit(1)

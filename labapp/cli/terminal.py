@@ -6,8 +6,7 @@ import threading
 from typing import Self
 
 from labapp.cli.progress import progress_bars
-from labapp.protocol.model import Protocol
-from labapp.session import events
+from labapp.session import events, sounds
 from labapp.session.operator import Command, Operator
 
 _KEYS = {"": Command.GO, "p": Command.PAUSE, "r": Command.RETAKE, "s": Command.SKIP, "q": Command.STOP}
@@ -16,9 +15,9 @@ _HELP = "Enter: go. Or a letter, then Enter: p pause, r retake, s skip, q stop."
 
 
 class ScoringProgress:
-    def __init__(self, total: int | None = None) -> None:
+    def __init__(self) -> None:
         self.bars = progress_bars()
-        self._scored = self.bars.add_task("Frames scored", total=total)
+        self.scored = self.bars.add_task("Frames scored", total=None)
 
     def __enter__(self) -> Self:
         self.bars.start()
@@ -32,16 +31,16 @@ class ScoringProgress:
             case events.Notice(text, is_warning):
                 self.bars.print(f"Warning: {text}" if is_warning else text, style="yellow" if is_warning else None)
             case events.Scored():
-                self.bars.advance(self._scored, len(event.frames))
+                self.bars.advance(self.scored, len(event.frames))
 
 
 class Terminal:
-    def __init__(self, protocol: Protocol, *, attended: bool) -> None:
-        self._protocol = protocol
-        self._progress = ScoringProgress(protocol.frame_count * len(protocol.detectors))
+    def __init__(self, *, attended: bool, hands_free: bool = False) -> None:
+        self._progress = ScoringProgress()
         self._bars = self._progress.bars
-        self._recorded = self._bars.add_task("Showings recorded", total=protocol.showing_count)
-        self._operator = Operator(self._tell, attended=attended)
+        self._recorded = self._bars.add_task("Showings recorded", total=None)
+        self._operator = Operator(self._tell, attended=attended, hands_free=hands_free)
+        self._advice = ""
         self._prompted = threading.Semaphore(0)
 
     def __enter__(self) -> Operator:
@@ -59,10 +58,29 @@ class Terminal:
 
     def _tell(self, event: events.Event) -> None:
         say = self._bars.print
+        if self._operator.attended and self._bars.console.is_terminal and (sound := sounds.sound_of(event)):
+            sounds.play(sound)
         match event:
-            case events.Started(session_id):
-                say(f"Session {session_id} has started.")
+            case events.Started(session_id, protocol, _, done, unscored):
+                self._protocol = protocol
+                frames = (protocol.showing_count - done) * protocol.frames_a_showing()
+                self._bars.update(self._recorded, total=protocol.showing_count, completed=done)
+                self._bars.update(self._progress.scored, total=unscored + frames * len(protocol.detectors))
+                say(
+                    f"Session {session_id} goes on, with {done:,} showings done."
+                    if done
+                    else f"Session {session_id} has started."
+                )
+            case events.Step(number, count, words):
+                self._advice = ""
+                say(f"Step {number} of {count}: {words}.", style="bold")
+            case events.Guidance(_, reading, advice) if advice != self._advice and self._operator.attended:
+                self._advice = advice
+                say(f"  {advice} ({reading})." if reading else f"  {advice.rstrip('.')}.")
+            case events.Cue():
+                say(f"  {event}.", style="bold")
             case events.StationDue(station, is_retake):
+                self._advice = ""
                 heading = f"Station {station.number} of {self._protocol.station_count}{' again' * is_retake}: {station}"
                 if self._operator.attended:
                     say(f"\n{heading}", style="bold")
@@ -71,8 +89,9 @@ class Terminal:
                     say(heading)
             case events.Waiting(reason, is_trouble):
                 say(reason, style="bold red" if is_trouble else None)
-                say(_HELP, style="dim")
-                self._prompted.release()
+                if self._operator.attended:
+                    say(_HELP, style="dim")
+                    self._prompted.release()
             case events.Recorded(_, patch, done):
                 self._bars.update(self._recorded, completed=done)
                 if self._operator.attended:

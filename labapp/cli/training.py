@@ -15,8 +15,14 @@ def train(
     data: Annotated[Path, typer.Option(metavar="DIR", help="A dataset, or a folder of photographs of people.")],
     out: Annotated[Path, typer.Option(metavar="PATCH.png", help="The patch. Its record and loss plot go beside it.")],
     recipe: Annotated[
-        str, typer.Option(metavar="R", help="strong, strong-rig, a published recipe, or a file.")
-    ] = "strong",
+        str | None, typer.Option(metavar="R", help="strong (the default), strong-rig, a published recipe, or a file.")
+    ] = None,
+    rig: Annotated[
+        str | None,
+        typer.Option(
+            "--rig", metavar="RIG", help="Train for this calibrated rig's colours; by default with strong-rig."
+        ),
+    ] = None,
     minutes: Annotated[
         float | None, typer.Option(metavar="M", help="Take about this long, not the recipe's epochs.")
     ] = None,
@@ -53,6 +59,8 @@ def train(
             out,
             recipe,
             overrides or [],
+            rig=rig,
+            lab=lab,
             minutes=minutes,
             device=device,
             replace_existing=replace,

@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 
 from labapp.evaluation.evaluate import Evaluation
-from labapp.figures.curves import curves_png
-from labapp.figures.grids import contact_sheet_png, heat_map_png
+from labapp.figures.curves import curves
+from labapp.figures.grids import contact_sheet, heat_maps
 from labapp.figures.palette import looks
+from labapp.figures.style import rendered
 from labapp.text import file_names, write_csv
 
 FILES = (
@@ -34,8 +35,8 @@ def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
     ap = f"{formula}, floor {evaluation.floor:g} (%)"
     heading = f"{evaluation.record['data']['folder']}, recipe {recipe.name}"
     figures = {
-        "transfer": heat_map_png(transfer, title=heading, label=ap, limits=(0, 100)),
-        "precision-recall": curves_png(
+        "transfer": heat_maps({"": transfer}, title=heading, label=ap, limits=(0, 100)),
+        "precision-recall": curves(
             evaluation.curves,
             style,
             title=f"{heading}: IoU 0.5, floor {evaluation.floor:g}",
@@ -48,7 +49,7 @@ def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
     }
     sized = by_size.dropna(subset="size").sort_values("size", kind="stable").set_index("size")
     if sized.index.nunique() > 1:
-        figures["ap-by-size"] = curves_png(
+        figures["ap-by-size"] = curves(
             {name: dict(iter(sized[sized["detector"] == name].groupby("patch")["ap"])) for name in detectors},
             style,
             title=heading,
@@ -58,7 +59,7 @@ def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
         )
     for name, stem in file_names(detectors).items():
         title = f"{name}: people at a score of {recipe.operating_score:g} or more"
-        figures[f"contact-sheet-{stem}"] = contact_sheet_png(evaluation.examples[name], title=title)
+        figures[f"contact-sheet-{stem}"] = contact_sheet(evaluation.examples[name], title=title)
     (folder / "figures").mkdir(exist_ok=True)
-    for stem, png in figures.items():
-        (folder / "figures" / f"{stem}.png").write_bytes(png)
+    for stem, figure in figures.items():
+        (folder / "figures" / f"{stem}.png").write_bytes(rendered(figure))

@@ -8,11 +8,15 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from labapp.figures.palette import Look
-from labapp.figures.style import house_style, png_of
+from labapp.figures.style import house_style
+
+Panels = Mapping[str, Mapping[str, pd.Series]]
+_PANEL_IN = (2.9, 2.35)
+_LINE_IN = 0.19
 
 
-def curves_png(
-    panels: Mapping[str, Mapping[str, pd.Series]],
+def curves(
+    panels: Panels,
     looks: Mapping[str, Look],
     *,
     title: str,
@@ -21,36 +25,50 @@ def curves_png(
     x_max: float | None = None,
     y_max: float = 1,
     markers: bool = True,
-) -> bytes:
-    """Each series has its x values as its index. A missing value leaves a gap in the line."""
+    flagged: Mapping[str, pd.Series] | None = None,
+) -> Figure:
+    """Each series has its x values as its index. A missing value leaves a gap. `flagged` points get a ring."""
     columns = min(len(panels), max(3, math.ceil(math.sqrt(len(panels)))))
     rows = math.ceil(len(panels) / columns)
+    names = [name for name in looks if any(name in lines for lines in panels.values())]
+    labels = [f"{name} (control)" if looks[name].is_control else name for name in names] + ["flagged"] * bool(flagged)
+    width = max(_PANEL_IN[0] * columns + 0.8, 5.6)
+    across = max(int(width / (0.075 * max(map(len, labels)) + 0.65)), 1)
+    title = textwrap.fill(title, int(11 * width))
+    # In inches, by hand: a layout engine would take most of an export's time.
+    above, below = 0.45 + _LINE_IN * (title.count("\n") + 1), 0.62 + _LINE_IN * math.ceil(len(labels) / across)
+    height = above + below + _PANEL_IN[1] * rows - 0.3
+    margins = {"left": 0.8 / width, "right": 1 - 0.2 / width, "top": 1 - above / height, "bottom": below / height}
     with house_style():
-        figure = Figure(figsize=(max(3.3 * columns, 5.6), 2.7 * rows + 1.1), layout="constrained")
-        lines = {}
-        for index, (heading, curves) in enumerate(panels.items()):
-            axes = figure.add_subplot(rows, columns, index + 1, title=heading, xlabel=x_label)
-            for name, curve in curves.items():
+        figure = Figure(figsize=(width, height))
+        grid = figure.add_gridspec(rows, columns, wspace=0.16, hspace=0.32, **margins)
+        handles = {}
+        for index, (heading, lines) in enumerate(panels.items()):
+            axes = figure.add_subplot(grid[index])
+            axes.set_title(heading if len(heading) < 34 * (1 + (columns == 1)) else f"{heading[:32]}…", y=1)
+            for name, line in lines.items():
                 look = looks[name]
-                (lines[name],) = axes.plot(
-                    curve.index,
-                    curve.to_numpy(),
+                (handles[name],) = axes.plot(
+                    line.index,
+                    line.to_numpy(),
                     color=look.colour,
                     marker=look.marker if markers else None,
                     markersize=5,
                     linestyle="--" if look.is_control else "-",
                     clip_on=False,
                 )
-                if markers and len(curve) <= 10:
-                    axes.set_xticks(curve.index, [f"{x:g}" for x in curve.index])
+            if flagged and heading in flagged:
+                (handles[""],) = axes.plot(
+                    flagged[heading], "o", mfc="none", mec="black", ms=11, mew=0.7, clip_on=False
+                )
+            if markers and len(ticks := sorted({x for line in lines.values() for x in line.index})) <= 10:
+                axes.set_xticks(ticks, [f"{x:g}" for x in ticks])
             axes.set_ylim(0, y_max)
             if x_max:
                 axes.set_xlim(0, x_max)
+            axes.set_xlabel(x_label if index + columns >= len(panels) else "")
             axes.set_ylabel(y_label if index % columns == 0 else "")
-        names = [name for name in looks if name in lines]
-        labels = [f"{name} (control)" if looks[name].is_control else name for name in names]
-        across = max(int(figure.get_figwidth() / (0.075 * max(map(len, labels)) + 0.55)), 1)
-        figure.set_figheight(figure.get_figheight() + 0.2 * (len(labels) // across))
-        figure.legend([lines[name] for name in names], labels, loc="outside lower center", ncols=across, frameon=False)
-        figure.suptitle(textwrap.fill(title, int(11 * figure.get_figwidth())))
-        return png_of(figure)
+        keys = [handles[name] for name in [*names, ""] if name in handles]
+        figure.legend(keys, labels, loc="lower center", ncols=across, frameon=False)
+        figure.suptitle(title, y=1 - 0.1 / height)
+    return figure

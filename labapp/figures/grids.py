@@ -1,40 +1,71 @@
 """Figures that are tables: of shaded numbers, and of pictures."""
 
+import math
 import textwrap
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from labapp.figures.style import house_style, png_of
+from labapp.figures.style import house_style
 from labapp.images import Array
 
 
-def heat_map_png(table: pd.DataFrame, *, title: str, label: str, limits: tuple[float, float]) -> bytes:
+def heat_maps(
+    tables: Mapping[str, pd.DataFrame],
+    *,
+    title: str,
+    label: str,
+    limits: tuple[float, float],
+    axis_labels: tuple[str, str] = ("", ""),
+) -> Figure:
+    """A panel for each table, on one scale."""
+    height, width = next(iter(tables.values())).shape
+    columns = min(len(tables), 3)
+    rows, has_names = math.ceil(len(tables) / columns), not any(axis_labels)
+    panel = (
+        (0.9 * width + 2, 0.4 * height + 1) if has_names else (min(0.42 * width, 5) + 0.9, min(0.26 * height, 4) + 0.9)
+    )
     with house_style():
-        size = max(0.9 * table.shape[1] + 3.2, 5), max(0.4 * len(table) + 1.6, 2.8)
+        size = max(columns * panel[0] + 1.2, 5), max(rows * panel[1] + 0.6, 2.8)
         figure = Figure(figsize=size, layout="constrained")
-        axes = figure.add_subplot()
-        image = axes.imshow(table.to_numpy(float), cmap="cividis", vmin=limits[0], vmax=limits[1], aspect="auto")
-        for (row, column), value in np.ndenumerate(table.to_numpy(float)):
-            ink = "black" if value > sum(limits) / 2 else "white"
-            axes.text(column, row, "" if np.isnan(value) else f"{value:.1f}", ha="center", va="center", color=ink)
-        axes.set_xticks(range(table.shape[1]), table.columns, rotation=30, ha="right")
-        axes.set_yticks(range(len(table)), table.index)
-        axes.grid(False)
-        figure.colorbar(image, label=label)
+        for index, (heading, table) in enumerate(tables.items()):
+            axes = figure.add_subplot(
+                rows, columns, index + 1, title=heading, xlabel=axis_labels[0], ylabel=axis_labels[1]
+            )
+            values = table.to_numpy(float)
+            image = axes.imshow(
+                values, cmap="cividis", vmin=limits[0], vmax=limits[1], aspect="auto", interpolation="none"
+            )
+            for (row, column), value in np.ndenumerate(values if has_names or max(height, width) <= 12 else []):
+                ink = "black" if value > sum(limits) / 2 else "white"
+                text = "" if np.isnan(value) else f"{value:.{1 + (limits[1] <= 1)}f}"
+                axes.text(
+                    column, row, text, ha="center", va="center", color=ink, size=9 if has_names else 7, in_layout=False
+                )
+            across, down = (1 if has_names else math.ceil(count / 12) for count in (width, height))
+            slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if has_names else {}
+            axes.set_xticks(range(0, width, across), table.columns[::across], **slant)
+            axes.set_yticks(range(0, height, down), table.index[::down])
+            axes.grid(False)
+        figure.colorbar(image, ax=figure.axes, label=label)
         figure.suptitle(textwrap.fill(title, int(11 * size[0])))
-        return png_of(figure)
+    return figure
 
 
-def contact_sheet_png(rows: Mapping[str, Sequence[tuple[Array, Array]]], *, title: str) -> bytes:
+def contact_sheet(
+    rows: Mapping[str, Sequence[tuple[Array, Array]]], *, title: str, headings: Sequence[str] = ()
+) -> Figure:
     """Each cell is a picture and the boxes [k, 5] to draw on it."""
     columns = max(map(len, rows.values()))
     with house_style():
         figure = Figure(figsize=(max(2 * columns + 0.4, 5), 2 * len(rows) + 0.5), layout="constrained")
         grid = figure.subplots(len(rows), columns, squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+        for axes, heading in zip(grid[0], headings, strict=False):
+            axes.set_title(textwrap.fill(heading, 26), size=8)
         for line, (name, cells) in zip(grid, rows.items(), strict=True):
             line[0].set_ylabel(textwrap.fill(name, 26))
             for axes, (pixels, boxes) in zip(line, cells, strict=True):
@@ -45,4 +76,4 @@ def contact_sheet_png(rows: Mapping[str, Sequence[tuple[Array, Array]]], *, titl
                     tag = {"fc": "#00D68F", "ec": "none", "pad": 0.6}
                     axes.text(left, top, f"{score:.2f}", size=5, va="bottom", bbox=tag, clip_on=True)
         figure.suptitle(textwrap.fill(title, int(11 * figure.get_figwidth())))
-        return png_of(figure)
+    return figure

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from labapp.figures.style import house_style, png_of
+from labapp.figures.style import house_style, rendered
 from labapp.images import Array
 
 
@@ -23,4 +23,4 @@ def loss_png(losses: Array, held_out: pd.Series, patch: Array, *, title: str) ->
         picture.imshow(patch)
         picture.set_axis_off()
         figure.suptitle(title)
-        return png_of(figure)
+        return rendered(figure)

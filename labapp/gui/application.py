@@ -1,6 +1,8 @@
 """Starting Qt, for the commands that open the window."""
 
 import signal
+from collections.abc import Callable
+from typing import TypeVar
 
 from PySide6.QtCore import QTimer
 from PySide6.QtGui import QIcon
@@ -8,11 +10,10 @@ from PySide6.QtWidgets import QApplication
 
 from labapp.folders import ASSETS
 from labapp.gui.window import OperatorWindow
-from labapp.protocol.rig_file import RigSettings
-from labapp.session.study import Study
+from labapp.session.operator import Operator
 from labapp.store.lab import Lab
-from labapp.store.queries import Overview
 
+T = TypeVar("T")
 _LAST_LOOK_MS = 2000
 
 
@@ -21,20 +22,21 @@ def show_window(lab: Lab) -> None:
     _exec(application, OperatorWindow(lab))
 
 
-def run_in_window(study: Study, settings: RigSettings, lab: Lab, *, attended: bool) -> Overview:
-    """One session. With nobody attending, the window closes by itself afterwards."""
+def work_in_window(lab: Lab, work: Callable[[Operator], T], *, attended: bool, hands_free: bool) -> T:
+    """With nobody attending, the window closes by itself afterwards."""
     application = _application()
     window = OperatorWindow(lab)
-    window.chooser.fix(study.protocol.name, settings.name or "")
+    window.run.hands_free.setChecked(hands_free)
     if not attended:
-        window.finished.connect(lambda: QTimer.singleShot(_LAST_LOOK_MS, window.close))
-    job = window.start(study, settings, attended=attended)
+        window.run.finished.connect(lambda: QTimer.singleShot(_LAST_LOOK_MS, window.close))
+    task = window.run.start(work, attended=attended)
     _exec(application, window)
-    return job.result()
+    return task.result()
 
 
 def _application() -> QApplication:
     application = QApplication(["labapp"])
+    application.setStyle("Fusion")  # On every system, it follows the light or dark theme.
     application.setWindowIcon(QIcon(str(ASSETS / "icon.svg")))
     return application
 

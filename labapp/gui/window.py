@@ -1,183 +1,115 @@
-"""The operator window: choose, run, command and export."""
+"""The operator window: a tab for each stage of a study."""
 
-import traceback
-from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
-from PySide6.QtCore import Qt, QTimer, QUrl, Signal
-from PySide6.QtGui import QCloseEvent, QDesktopServices
-from PySide6.QtWidgets import QFileDialog, QHBoxLayout, QMessageBox, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtCore import QTimer
+from PySide6.QtGui import QCloseEvent, QKeySequence, QShortcut
+from PySide6.QtWidgets import QTabWidget, QVBoxLayout, QWidget
 
-from labapp.errors import LabError
-from labapp.gui.chooser import Chooser
-from labapp.gui.job import SessionJob
-from labapp.gui.run_view import RunView
-from labapp.protocol.rig_file import RigSettings, read_rig
-from labapp.session import events
-from labapp.session.estimate import estimate
-from labapp.session.operator import Command
-from labapp.session.study import Study, read_study
+from labapp.gui.run.view import RunView
+from labapp.gui.widgets import View, ask
 from labapp.store.lab import Lab
 
-_TICK_MS = 50
-_KEYS = {
-    Command.GO: "Space",
-    Command.PAUSE: "P",
-    Command.RETAKE: "R",
-    Command.SKIP: "S",
-    Command.STOP: "Ctrl+.",
-}
+if TYPE_CHECKING:
+    from labapp.gui.sessions.view import SessionsView
+    from labapp.gui.setup.protocol_view import ProtocolView
+    from labapp.gui.setup.rig_view import RigView
+    from labapp.gui.training_view import TrainingView
+
+V = TypeVar("V", bound=View)
+_TABS = ("rig", "protocol", "run", "sessions", "training")
 
 
-class OperatorWindow(QWidget):
-    finished = Signal()
+class OperatorWindow(QTabWidget):
+    """A tab is built when it is first wanted, so that the window is up at once."""
 
     def __init__(self, lab: Lab) -> None:
         super().__init__()
         self._lab = lab
-        self._job: SessionJob | None = None
-        self._export: Future[Path] | None = None
-        self._session_id: int | None = None
-        self._is_waiting = self._is_closing = False
+        self._views: list[View] = []
+        self._is_closing = False
         self.setWindowTitle(f"labapp: {lab.folder}")
-        self.resize(1200, 700)
-
-        self.chooser, self.view = Chooser(), RunView()
-        self.chooser.changed.connect(self._chosen)
-        self.chooser.run.clicked.connect(self._run_chosen)
-        self.buttons = {command: self._button(command, key) for command, key in _KEYS.items()}
-        self.export_button = QPushButton("Export…")
-        self.export_button.clicked.connect(self._ask_where_to_export)
-        row = QHBoxLayout()
-        for button in self.buttons.values():
-            row.addWidget(button)
-        row.addStretch()
-        row.addWidget(self.export_button)
-        column = QVBoxLayout(self)
-        column.addWidget(self.chooser)
-        column.addWidget(self.view, 1)
-        column.addLayout(row)
-
-        self._chosen()
-        self._enable()
-        timer = QTimer(self, interval=_TICK_MS)
-        timer.timeout.connect(self._tick)
+        self.setDocumentMode(True)
+        self.resize(1280, 690)
+        for index, name in enumerate(_TABS):
+            QVBoxLayout(page := QWidget())
+            self.addTab(page, f"{name.title()}  (Ctrl+{index + 1})")
+            QShortcut(QKeySequence(f"Ctrl+{index + 1}"), self).activated.connect(lambda name=name: self.turn_to(name))
+        self.currentChanged.connect(lambda index: getattr(self, _TABS[index]))
+        self.turn_to("run")
+        timer = QTimer(self, interval=100)
+        timer.timeout.connect(self._close_when_idle)
         timer.start()
 
-    def start(self, study: Study, settings: RigSettings, *, attended: bool = True) -> SessionJob:
-        self.view.begin(study, settings.virtual is not None)
-        self._session_id = None
-        self._job = SessionJob(study, settings, self._lab, attended=attended)
-        self._enable()
-        return self._job
+    def turn_to(self, name: str) -> None:
+        self.setCurrentIndex(_TABS.index(name))
 
-    def export_to(self, folder: Path) -> None:
-        def write(session_id: int | None) -> Path:
-            from labapp.analysis.export import export  # Slow to import, so not on the window's thread.
+    @cached_property
+    def run(self) -> RunView:
+        view = self._housed("run", RunView(self._lab))
+        view.started.connect(lambda: self.turn_to("run"))
+        return view
 
-            assert session_id
-            return export(self._lab, [session_id], folder).report
+    @cached_property
+    def rig(self) -> "RigView":
+        from labapp.gui.setup.rig_view import RigView
 
-        self.view.status.say("Exporting…")
-        thread = ThreadPoolExecutor(1, "export")
-        self._export = thread.submit(write, self._session_id)
-        thread.shutdown(wait=False)
-        self._enable()
+        view = self._housed("rig", RigView(self._lab, self.run))
+        view.saved.connect(self.run.rig.choose)
+        return view
+
+    @cached_property
+    def protocol(self) -> "ProtocolView":
+        from labapp.gui.setup.protocol_view import ProtocolView
+
+        view = self._housed("protocol", ProtocolView(self.run.protocol.currentData(), self.run.rig.currentData))
+        view.saved.connect(self.run.protocol.choose)
+        return view
+
+    @cached_property
+    def sessions(self) -> "SessionsView":
+        from labapp.gui.sessions.view import SessionsView
+
+        return self._housed("sessions", SessionsView(self._lab, self.run))
+
+    @cached_property
+    def training(self) -> "TrainingView":
+        from labapp.gui.training_view import TrainingView
+
+        view = self._housed("training", TrainingView(self._lab, self.run.rig.currentData))
+        view.offered.connect(self._add_patch)
+        return view
 
     def stop_and_close(self) -> None:
-        """End the recording and the scoring, and close once all that was recorded is safe."""
+        """Close once all that was recorded or trained is safe."""
         self._is_closing = True
-        self._send(Command.STOP)
+        for view in self._views:
+            view.stop()
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        if self._job or self._export:
+        if questions := [question for view in self._views if (question := view.question_on_closing())]:
             event.ignore()
-            question = "Stop the session and close? Everything recorded so far is kept."
-            if not self._job or QMessageBox.question(self, "labapp", question) == QMessageBox.StandardButton.Yes:
+            if not self._is_closing and ask(self, " ".join([*questions, "Close?"])):
                 self.stop_and_close()
+        elif any(view.is_busy for view in self._views):
+            event.ignore()
+            self.stop_and_close()
 
-    def _button(self, command: Command, key: str) -> QPushButton:
-        button = QPushButton(f"{command.name.title()} ({key})")
-        button.setShortcut(key)
-        button.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Space must never press Skip or Stop.
-        button.clicked.connect(lambda: self._send(command))
-        return button
-
-    def _send(self, command: Command) -> None:
-        if self._job:
-            self._job.operator.send(command)
-
-    def _chosen(self) -> tuple[Study, RigSettings] | None:
-        try:
-            study = read_study(self.chooser.protocol.currentData())
-            settings = read_rig(self.chooser.rig.currentData())
-        except LabError as error:
-            self.view.announce("This cannot run", status=str(error), trouble=True)
-            return None
-        self.view.announce(study.protocol.name, str(estimate(study.protocol, settings)), "Press Run to begin.")
-        self.view.warning.say("\n".join(study.strengths()))
-        return study, settings
-
-    def _run_chosen(self) -> None:
-        if chosen := self._chosen():  # Read again, since the files may have been edited.
-            self.start(*chosen)
-
-    def _ask_where_to_export(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self, "Export to a folder"):
-            self.export_to(Path(folder))
-
-    def _tick(self) -> None:
-        if self._job:
-            done = self._job.done()  # Asked first, so that the last events are not missed.
-            for event in self._job.events():
-                self._take(event)
-            self.view.refresh()
-            if done:
-                self._finish(self._job)
-        if self._export and self._export.done():
-            self._show_export(self._export)
-        self._enable()
-        if self._is_closing and not (self._job or self._export):
+    def _close_when_idle(self) -> None:
+        if self._is_closing and not any(view.is_busy for view in self._views):
             self.close()
 
-    def _take(self, event: events.Event) -> None:
-        self.view.take(event)
-        match event:
-            case events.Started(session_id):
-                self._session_id = session_id
-            case events.Waiting() | events.StationDue() | events.Showing():
-                self._is_waiting = isinstance(event, events.Waiting)
-            case events.RecordingOver():
-                self._is_waiting = False
-                if self._is_closing:
-                    self._send(Command.STOP)
+    def _add_patch(self, file: Path) -> None:
+        self.turn_to("protocol")
+        self.protocol.add_patch(file)
 
-    def _finish(self, job: SessionJob) -> None:
-        self._job, self._is_waiting = None, False
-        try:
-            self.view.announce("Finished", str(job.result()))
-        except Exception as error:
-            self.view.announce("The session failed", status=_explained(error), trouble=True)
-        self.finished.emit()
-
-    def _show_export(self, export: Future[Path]) -> None:
-        self._export = None
-        try:
-            self.view.status.say(f"The report is at {export.result()}")
-            QDesktopServices.openUrl(QUrl.fromLocalFile(export.result()))
-        except Exception as error:
-            self.view.status.say(_explained(error), trouble=True)
-
-    def _enable(self) -> None:
-        self.chooser.setEnabled(not self._job and not self.chooser.is_fixed)
-        self.export_button.setEnabled(bool(self._session_id) and not self._job and not self._export)
-        for command, button in self.buttons.items():
-            fits = {Command.GO: self._is_waiting, Command.PAUSE: not self._is_waiting}.get(command, True)
-            button.setEnabled(bool(self._job) and fits)
-
-
-def _explained(error: Exception) -> str:
-    if isinstance(error, LabError):
-        return str(error)
-    traceback.print_exception(error)
-    return f"An unexpected error: {error!r}"
+    def _housed(self, name: str, view: V) -> V:
+        page = self.widget(_TABS.index(name))
+        assert page
+        layout = page.layout()
+        assert layout
+        layout.addWidget(view)
+        self._views.append(view)
+        return view

@@ -78,7 +78,9 @@ def parse_document(source: bytes, path: Path) -> Document:
 
 
 def _error(path: Path, line: int, cause: str) -> InputError:
-    return InputError(f"{path}, line {line}: {cause}")
+    error = InputError(f"{path}, line {line}: {cause}")
+    error.cause = cause
+    return error
 
 
 def _syntax_error(path: Path, error: MarkedYAMLError) -> InputError:

@@ -90,6 +90,11 @@ class Tolerance(Settings):
     angle_deg: float = Field(5, gt=0, le=90)
 
 
+class FreeForm(Settings):
+    seconds: float = Field(10, ge=0.5, le=300)
+    """For each showing."""
+
+
 class Protocol(Settings):
     name: Name
     detectors: Annotated[tuple[str, ...], Field(min_length=1, max_length=32), OneOrMore]
@@ -101,7 +106,9 @@ class Protocol(Settings):
     controls: Annotated[tuple[Annotated[Control, AnyCase], ...], OneOrMore] = ("black", "noise")
     subjects: Annotated[tuple[Name, ...], Field(min_length=1, max_length=100), OneOrMore]
     patch_size_mm: float | None = Field(None, ge=10, le=10_000)
-    sweeps: Annotated[tuple[Sweep, ...], Field(min_length=1, max_length=1_000), OneOrMore]
+    sweeps: Annotated[tuple[Sweep, ...], Field(max_length=1_000), OneOrMore] = ()
+    free_form: Annotated[FreeForm | None, BeforeValidator(lambda given: given or {})] = None
+    consent: Annotated[str, Field(min_length=1, max_length=10_000)] | None = None
     tolerance: Tolerance = Tolerance()
     frames: int = Field(30, ge=1, le=10_000)
     repeats: int = Field(1, ge=1, le=1_000)
@@ -117,15 +124,30 @@ class Protocol(Settings):
 
     @property
     def station_count(self) -> int:
-        return len(self.poses) * len(self.subjects) * self.repeats
+        return (len(self.poses) or 1) * len(self.subjects) * self.repeats
 
     @property
     def showing_count(self) -> int:
         return self.station_count * len(self.patch_names)
 
+    def frames_a_showing(self, fps: float = 30) -> int:
+        return round(self.free_form.seconds * fps) if self.free_form else self.frames
+
     @property
     def frame_count(self) -> int:
-        return self.showing_count * self.frames
+        return self.showing_count * self.frames_a_showing()
+
+    @model_validator(mode="after")
+    def _staged_or_free(self) -> Self:
+        if not self.free_form and not self.sweeps:
+            raise refusal("The key 'sweeps' is missing, or has no items.", "sweeps")
+        if self.free_form and self.sweeps:
+            raise refusal("A protocol has sweeps, or is free-form; not both.", "free_form")
+        if self.free_form and not self.consent:
+            raise refusal(
+                "A free-form trial records a person. Add `consent`: who agreed, to what and when.", "free_form"
+            )
+        return self
 
     @model_validator(mode="after")
     def _names_are_distinct(self) -> Self:

@@ -49,6 +49,10 @@ def record_path(patch: Path) -> Path:
     return patch.with_suffix(".json")
 
 
+def checkpoint_path(patch: Path) -> Path:
+    return patch.with_suffix(".checkpoint")
+
+
 def read_record(patch: str | Path) -> PatchRecord | None:
     """None if the patch has no record, or has been changed since it was made."""
     patch = Path(patch)

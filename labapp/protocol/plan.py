@@ -16,15 +16,32 @@ class Station:
     """From 1, in the order of the plan."""
     repeat: int
     subject: str
-    pose: Pose
+    pose: Pose | None
+    """None if the subject moves freely."""
 
     def __str__(self) -> str:
-        distance, yaw, pitch = self.pose
         again = f", repeat {self.repeat}" if self.repeat > 1 else ""
+        if self.pose is None:
+            return f"{self.subject}, moving freely{again}"
+        distance, yaw, pitch = self.pose
         return f"{self.subject} at {distance:g} m, yaw {yaw:g}°, pitch {pitch:g}°{again}"
+
+    def headline(self) -> str:
+        """The pose in as few letters as possible, to be read from afar."""
+        if self.pose is None:
+            return "Free-form"
+        distance, yaw, pitch = self.pose
+        angles = [
+            f"{abs(deg):g}°\N{NO-BREAK SPACE}{words[deg > 0]}"
+            for deg, words in ((yaw, ("right", "left")), (pitch, ("below", "above")))
+            if deg
+        ]
+        return "  ".join([f"{distance:g}\N{NO-BREAK SPACE}m", *angles])
 
     def directions(self) -> list[str]:
         """How to stage it, with a tape measure and a protractor."""
+        if self.pose is None:
+            return [f"{self.subject} holds the screen at the chest", "Stand whole in the picture, facing the camera"]
         distance, yaw, pitch = self.pose
         rise_m, run_m = self.pose.rise_m, distance * math.cos(math.radians(pitch))
         along = f" ({run_m:.2f} m along the floor)" if pitch else ""
@@ -39,7 +56,8 @@ class Station:
 
 
 def stations(protocol: Protocol) -> list[Station]:
-    order = product(range(1, protocol.repeats + 1), protocol.subjects, _walk(protocol.poses))
+    poses: list[Pose | None] = [*_walk(protocol.poses)] or [None]
+    order = product(range(1, protocol.repeats + 1), protocol.subjects, poses)
     return [Station(number, *station) for number, station in enumerate(order, 1)]
 
 

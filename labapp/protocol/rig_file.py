@@ -6,7 +6,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, field_serializer, model_validator
 
-from labapp.protocol.document import read_document
+from labapp.protocol.calibration import ColourResponse
+from labapp.protocol.document import Document, read_document
 from labapp.protocol.fields import File, Name, OneOrMore, Settings, refusal, refuse_repeats
 
 _Side = Annotated[int, Field(ge=64, le=8192)]
@@ -56,6 +57,10 @@ class CameraSettings(Settings):
     fps: _Fps | None = None
     fixed_exposure: bool = False
 
+    @property
+    def is_stream(self) -> bool:
+        return "://" in str(self.source)
+
     @field_serializer("source")
     def _hide_secrets(self, source: int | str) -> int | str:
         return without_secrets(source)
@@ -84,6 +89,11 @@ class VirtualSettings(Mounting):
     jitter_ms: float = Field(40, ge=0, le=1_000)
     realtime: bool = False
     fov_deg: float = Field(70, ge=5, le=140)
+    distortion: float = Field(0, ge=-0.2, le=0.5)
+    """The share by which the lens draws the picture's corners inwards."""
+    colours_of: Name | None = None
+    """A calibrated rig, whose colour response becomes `response`."""
+    response: ColourResponse | None = None
     screen_mm: Annotated[tuple[_ScreenMm, _ScreenMm], BeforeValidator(_sixteen_by_nine)] = (527, 296)
     response_ms: float = Field(12, ge=0, le=200)
     blur_px: float = Field(0.7, ge=0, le=10)
@@ -105,6 +115,12 @@ class RigSettings(Settings):
     camera: CameraSettings | None = None
     virtual: Annotated[VirtualSettings | None, BeforeValidator(lambda given: given or {})] = None
 
+    _file: Path | None = None
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
     @model_validator(mode="after")
     def _real_or_virtual(self) -> Self:
         if self.virtual and (self.screen or self.camera):
@@ -124,9 +140,13 @@ def read_rig(rig: str | Path) -> RigSettings:
     """`rig` is a file, or the word `virtual`."""
     if str(rig).lower() == "virtual":
         return RigSettings(name="virtual", virtual=VirtualSettings())
-    document = read_document(Path(rig))
+    return rig_in(read_document(Path(rig)))
+
+
+def rig_in(document: Document) -> RigSettings:
     settings = document.validate(RigSettings)
     for index, photo in enumerate(settings.virtual.photos if settings.virtual else ()):
         if not photo.file.is_file():
             raise document.error(("virtual", "photos", index), f"There is no photograph at {photo.file}.")
-    return settings.model_copy(update={"name": settings.name or Path(rig).stem})
+    settings._file = document.path.resolve()
+    return settings.model_copy(update={"name": settings.name or document.path.stem})

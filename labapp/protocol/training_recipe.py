@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from labapp.protocol.calibration import ColourResponse
 from labapp.protocol.fields import AnyCase, Name, NoneOr, Settings, refusal
 from labapp.protocol.placement import Pair, Placement, Rising, Share, Span
 from labapp.protocol.recipes import Overrides, read_recipe
@@ -84,6 +85,8 @@ class TrainingRecipe(Settings):
     placement: Placement
     collage: Annotated[Collage | None, NoneOr] = None
     camera: Camera = Camera()
+    response: Annotated[ColourResponse | None, NoneOr] = None
+    """What a rig's screen and camera do to the patch's colours."""
     colour_jitter: tuple[Share, Share, Share, Annotated[float, Field(ge=0, le=0.5)]] = (0, 0, 0, 0)
     """Brightness, contrast, saturation and hue, as in torchvision."""
     truth: Annotated[Literal["detector", "labels"], AnyCase] = "detector"

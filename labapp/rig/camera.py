@@ -5,18 +5,22 @@ import queue
 import sys
 import threading
 import time
+from collections.abc import Callable
+from concurrent.futures import Future
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import cv2
-from cv2_enumerate_cameras import enumerate_cameras
+from cv2_enumerate_cameras import CameraInfo, enumerate_cameras
 
-from labapp.errors import InputError, RigError
+from labapp.errors import DeviceError, InputError, RigError
 from labapp.protocol.rig_file import CameraSettings, without_secrets
-from labapp.rig.devices import Frame
+from labapp.rig.controls import DriverControls
+from labapp.rig.devices import Controls, Frame, measure_fps
 
-SILENCE_S = 3
+SILENCE_S = 2
 _OPENING_S = 10
 _QUEUED_FRAMES = 8
 _BACKEND = {"win32": cv2.CAP_DSHOW, "darwin": cv2.CAP_AVFOUNDATION}.get(sys.platform, cv2.CAP_V4L2)
@@ -30,7 +34,13 @@ class OpenCvCamera:
         self._settings = settings
         self._name = f"The camera {without_secrets(settings.source)!r}"
         self._frames: queue.Queue[Frame] = queue.Queue(_QUEUED_FRAMES)
-        self._closing = threading.Event()
+        self._closing, self._is_stuck = threading.Event(), threading.Event()
+        self._requests: queue.SimpleQueue[tuple[Callable[[Any], Any], Future[Any]]] = queue.SimpleQueue()
+        self._driver = DriverControls(_BACKEND, self._ask)
+        self._device = None if settings.is_stream else find_camera(settings.source)
+        self._has_twin = bool(self._device and [camera.name for camera in cameras()].count(self._device.name) > 1)
+        self.controls: Controls | None = None if settings.is_stream else self._driver
+        self.name = self._device.name if self._device else str(without_secrets(settings.source))
         capture = self._open()
         if not capture.isOpened():
             raise RigError(
@@ -42,7 +52,7 @@ class OpenCvCamera:
         try:
             height, width = self._next(_OPENING_S).pixels.shape[:2]
             self.size = settings.size or (width, height)
-            self.fps = self._measure_fps()
+            self.fps = measure_fps(self.read)
         except BaseException:
             self.close()
             raise
@@ -51,7 +61,8 @@ class OpenCvCamera:
         frame = self._next(SILENCE_S)
         height, width = frame.pixels.shape[:2]
         if (width, height) != self.size:
-            raise RigError(
+            self.restart()
+            raise DeviceError(
                 f"{self._name} gives {width} × {height} pixels, not {self.size[0]} × {self.size[1]}. "
                 "Set the camera to that size, or change `size` in the rig file."
             )
@@ -59,6 +70,9 @@ class OpenCvCamera:
 
     def now_s(self) -> float:
         return time.perf_counter()
+
+    def restart(self) -> None:
+        self._is_stuck.set()
 
     def close(self) -> None:
         self._closing.set()
@@ -68,17 +82,20 @@ class OpenCvCamera:
         try:
             return self._frames.get(timeout=patience_s)
         except queue.Empty:
-            raise RigError(f"{self._name} has sent nothing for {patience_s:g} s. Check its connection.") from None
+            raise self._silent(patience_s) from None
 
-    def _measure_fps(self) -> float:
-        """Drivers report the rate that was asked for. The first frames come in a burst, and are left out."""
-        first = self.read()
-        while (start := self.read()).time_s < first.time_s + 0.5:
-            pass
-        count = 1
-        while (elapsed_s := self.read().time_s - start.time_s) < 1:
-            count += 1
-        return count / elapsed_s
+    def _silent(self, for_s: float) -> DeviceError:
+        return DeviceError(f"{self._name} has sent nothing for {for_s:g} s. Check its connection.")
+
+    def _ask(self, request: Callable[[Any], Any]) -> Any:
+        """A `VideoCapture` may be used by one thread only."""
+        answer: Future[Any] = Future()
+        self._requests.put((request, answer))
+        try:
+            return answer.result(SILENCE_S)
+        except TimeoutError:
+            answer.cancel()
+            raise self._silent(SILENCE_S) from None
 
     def _grab(self, capture: cv2.VideoCapture) -> None:
         while not self._closing.is_set():
@@ -89,10 +106,16 @@ class OpenCvCamera:
                     with suppress(queue.Empty):
                         self._frames.get_nowait()
                 self._frames.put(frame)
-            elif not self._closing.wait(0.5):
+                while not self._requests.empty():
+                    request, answer = self._requests.get()
+                    if answer.set_running_or_notify_cancel():
+                        answer.set_result(request(capture))
+            if (self._is_stuck.is_set() or not delivered) and not self._closing.wait(0.5):
                 capture.release()
                 with suppress(InputError):
                     capture = self._open()
+                self._is_stuck.clear()
+        self._driver.put_back(capture)
         capture.release()
 
     def _open(self) -> cv2.VideoCapture:
@@ -100,14 +123,14 @@ class OpenCvCamera:
         # OpenCV and FFmpeg would print the stream's URL, password and all.
         cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
         os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
-        if isinstance(source, str) and "://" in source:
+        if self._settings.is_stream:
             options = {
                 cv2.CAP_PROP_OPEN_TIMEOUT_MSEC: _OPENING_S * 1000,
                 cv2.CAP_PROP_READ_TIMEOUT_MSEC: SILENCE_S * 1000,
                 cv2.CAP_PROP_N_THREADS: 1,  # Each further decoding thread holds a frame back.
             }
             return cv2.VideoCapture(source, cv2.CAP_FFMPEG, [part for option in options.items() for part in option])
-        capture = cv2.VideoCapture(source if isinstance(source, int) else camera_index(source), _BACKEND)
+        capture = cv2.VideoCapture(self._index(), _BACKEND)
         mode: list[tuple[int, float]] = []
         if size := self._settings.size:
             mode += [(cv2.CAP_PROP_FRAME_WIDTH, size[0]), (cv2.CAP_PROP_FRAME_HEIGHT, size[1])]
@@ -120,17 +143,38 @@ class OpenCvCamera:
         )
         for setting, value in mode:
             capture.set(setting, value)
+        self._driver.send_again(capture)
         return capture
 
+    def _index(self) -> int:
+        """Indices change when a camera is plugged in again, and another camera may then have this one's."""
+        if self._device is None:
+            return int(self._settings.source)
+        namesakes = [camera for camera in cameras() if camera.name == self._device.name]
+        if self._has_twin:
+            namesakes = [camera for camera in namesakes if camera.path == self._device.path]
+        if len(namesakes) != 1:
+            raise InputError(f"{self._name} is not connected.")
+        return namesakes[0].index
 
-def camera_index(name: str) -> int:
-    """The one camera with this name or device path, or else with a name that contains it."""
-    cameras = enumerate_cameras(_BACKEND)
-    device = str(Path(name).resolve()) if name.startswith("/dev/") else name
-    exact = [camera for camera in cameras if camera.name.casefold() == name.casefold() or camera.path == device]
-    matches = exact or [camera for camera in cameras if name.casefold() in camera.name.casefold()]
+
+def cameras() -> list[CameraInfo]:
+    return enumerate_cameras(_BACKEND)
+
+
+def find_camera(source: int | str) -> CameraInfo | None:
+    """The one camera with this index, name or device path, or else with a name that contains it.
+
+    None for an index that the system does not list: it may still open.
+    """
+    listed = cameras()
+    if isinstance(source, int):
+        return next((camera for camera in listed if camera.index == source), None)
+    device = str(Path(source).resolve()) if source.startswith("/dev/") else source
+    exact = [camera for camera in listed if camera.name.casefold() == source.casefold() or camera.path == device]
+    matches = exact or [camera for camera in listed if source.casefold() in camera.name.casefold()]
     if len(matches) == 1:
-        return matches[0].index
-    known = ", ".join(f"{camera.index}: {camera.name!r}" for camera in cameras) or "none"
-    problem = f"{len(matches)} cameras match {name!r}; give an index" if matches else f"No camera is named {name!r}"
+        return matches[0]
+    known = ", ".join(f"{camera.index}: {camera.name!r}" for camera in listed) or "none"
+    problem = f"{len(matches)} cameras match {source!r}; give an index" if matches else f"No camera is named {source!r}"
     raise InputError(f"{problem}. This computer has: {known}.")

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Protocol
 
 from labapp.images import Array
+from labapp.protocol.calibration import Lens
 from labapp.protocol.plan import Station
 
 
@@ -25,11 +26,30 @@ class Screen(Protocol):
     def show(self, pixels: Array) -> None:
         """Show RGB pixels of exactly `size`. The camera sees them some unknown time later."""
 
+    def check(self) -> None:
+        """Raise if the monitor is gone."""
+
+
+class Controls(Protocol):
+    """A camera's `exposure`, `gain`, `white_balance` and `focus`. Only the picture says if any of this worked."""
+
+    def automatic(self, name: str, on: bool) -> None: ...
+
+    def get(self, name: str) -> float: ...
+
+    def set(self, name: str, value: float) -> None: ...
+
+    def stepped(self, name: str, value: float, steps: float) -> float:
+        """A step up or down from `value` is one that can be seen: for exposure, a stop."""
+
 
 class Camera(Protocol):
+    name: str
     size: tuple[int, int]
     fps: float
     fixed_exposure: bool
+    """What is claimed, until locking has tested it."""
+    controls: Controls | None
 
     def read(self) -> Frame:
         """The next frame, in the order of capture. It may be old."""
@@ -37,10 +57,36 @@ class Camera(Protocol):
     def now_s(self) -> float:
         """The camera's clock."""
 
+    def restart(self) -> None:
+        """Open it afresh: a camera that has frozen or changed size may not recover otherwise."""
+
 
 @dataclass(frozen=True)
 class Rig:
     screen: Screen
     camera: Camera
     stage: Callable[[Station], None] = lambda station: None
-    """Called when a station is due. A real rig is staged by its operator."""
+    """Called when a station is due. A real rig is staged by its operator, so there these three do nothing."""
+    walk: Callable[[bool], None] = lambda moving: None
+    """Called when a free-form subject is asked to move, or to hold still."""
+    aim: Callable[[float, tuple[float, float], tuple[float, float]], None] = lambda share, angles_deg, place: None
+    """Called when calibration wants the screen at a share of the picture's width, a yaw and pitch, and a place."""
+
+    lens: Lens | None = None
+    """If it is known without calibration."""
+
+    @property
+    def screen_m(self) -> tuple[float, float]:
+        width_m = self.screen.width_mm / 1000
+        return width_m, width_m * self.screen.size[1] / self.screen.size[0]
+
+
+def measure_fps(read: Callable[[], Frame]) -> float:
+    """Drivers report the rate that was asked for. The first frames come in a burst, and are left out."""
+    first = read()
+    while (start := read()).time_s < first.time_s + 0.5:
+        pass
+    count = 1
+    while (elapsed_s := read().time_s - start.time_s) < 1:
+        count += 1
+    return count / elapsed_s

@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 
 from labapp.images import GAMMA, LINEAR_LIGHT, Array
-from labapp.rig.view import ScreenView
+from labapp.rig.view import RECTIFIED, ScreenView
 
 _CELLS = (8, 4)
 _THUMBNAIL = (128, 64)
 _TONE_CURVES = (0.3, 0.5, 0.7, 1.0, 1.5, 2.2)
+_CLIPPED_SHARE = 0.02
 STEADY_WITHIN = 0.01
 
 
@@ -24,6 +25,12 @@ class Expectation:
         """Light adds up within a camera's pixel; the pixels' levels, within a cell."""
         size = np.clip(np.array(view.size_px) / 2, _CELLS, _THUMBNAIL).astype(int).tolist()
         return _cells((cv2.resize(self._light, size, interpolation=cv2.INTER_AREA) ** (1 / GAMMA)).mean(2))
+
+    def is_clipped(self, pixels: Array, view: ScreenView) -> bool:
+        """Whether the camera records full brightness where the picture is well short of it."""
+        near = cv2.dilate(cv2.resize(self._light, RECTIFIED, interpolation=cv2.INTER_AREA), np.ones((3, 3), np.uint8))
+        lost = ((view.colours(pixels) >= 252) & (near < LINEAR_LIGHT[230])).any(2)
+        return bool(lost.sum() > _CLIPPED_SHARE * max((near.max(2) > 0).sum(), 200))
 
     def met_by(self, seen: Array, view: ScreenView) -> bool:
         """A coarse test, for a screen that is covered, blank or on a marker. Similar patches all pass it."""
@@ -80,7 +87,7 @@ def has_noise(frames: Sequence[Array], view: ScreenView) -> bool:
     return bool(np.mean((changes > 0).any(1) & (changes < 0).any(1)) > 0.3)
 
 
-def is_steady(brightness: Sequence[float]) -> bool:
+def is_steady(colours: Sequence[Array]) -> bool:
     """Thirds are averaged, so that the flicker of a lamp does not count as a change of exposure."""
-    thirds = [part.mean() for part in np.array_split(np.array(brightness), 3)]
-    return bool(np.ptp(thirds) <= STEADY_WITHIN * max(np.mean(thirds), 25))
+    thirds = [part.mean(0) for part in np.array_split(np.array(colours), 3)]
+    return bool(np.ptp(thirds, axis=0).max() <= STEADY_WITHIN * max(np.mean(thirds), 25))

@@ -3,6 +3,8 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
+from typing import Any
 
 from labapp.child import Child
 from labapp.errors import RigError
@@ -23,6 +25,12 @@ def display_problem() -> str | None:
     return f"Qt cannot open a window ({said[-1] if said[0].startswith('Traceback') else said[0]})."
 
 
+def monitors() -> list[dict[str, Any]]:
+    """Each one's `name`, `size`, and the `width_mm` that it claims."""
+    with closing(Child(_WINDOW, RigError("The monitors cannot be listed."))) as child:
+        return child.call("monitors")
+
+
 class Monitor:
     def __init__(self, settings: ScreenSettings) -> None:
         if problem := display_problem():
@@ -37,6 +45,9 @@ class Monitor:
 
     def show(self, pixels: Array) -> None:
         self._window.call("present", pixels)
+
+    def check(self) -> None:
+        self._window.call("check")
 
     def close(self) -> None:
         self._window.close(patience_s=2)

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from typing import Any
 
 from PySide6.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QImage, QPainter, QPaintEvent, QScreen
@@ -11,7 +12,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from wakepy import keep
 
 from labapp.child import serve, take_pipes
-from labapp.errors import InputError, RigError
+from labapp.errors import DeviceError, InputError, RigError
 from labapp.images import Array
 
 
@@ -36,12 +37,23 @@ class PatchWindow(QWidget):
             known = ", ".join(f"{s.name()!r} ({_pixels(s)[0]} × {_pixels(s)[1]})" for s in QApplication.screens())
             raise InputError(f"No monitor is named {name!r}. This computer has: {known}.")
         self._cleanup.enter_context(keep.presenting(on_fail="pass"))
-        return _pixels(self._fill_monitor())
+        self._size = _pixels(self._fill_monitor())
+        return self._size
+
+    def monitors(self) -> list[dict[str, Any]]:
+        return [
+            {"name": monitor.name(), "size": _pixels(monitor), "width_mm": round(monitor.physicalSize().width())}
+            for monitor in QApplication.screens()
+        ]
+
+    def check(self) -> None:
+        if _pixels(self._fill_monitor()) != self._size:
+            size = "{} × {}".format(*self._size)
+            raise DeviceError(f"The monitor {self._monitor_name!r} changed size. Set it back to {size}.")
 
     def present(self, pixels: Array) -> None:
         height, width = pixels.shape[:2]
-        if _pixels(self._fill_monitor()) != (width, height):
-            raise RigError(f"The monitor {self._monitor_name!r} changed size. Set it back to {width} × {height}.")
+        self.check()
         self._image = QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888).convertToFormat(
             QImage.Format.Format_RGB32
         )
@@ -64,7 +76,7 @@ class PatchWindow(QWidget):
 
     def _fill_monitor(self) -> QScreen:
         if (monitor := self._monitor()) is None:
-            raise RigError(f"The monitor {self._monitor_name!r} is gone. Plug it in again.")
+            raise DeviceError(f"The monitor {self._monitor_name!r} is gone. Plug it in again.")
         if self._fills(monitor):
             return monitor
         self.hide()

@@ -19,6 +19,8 @@ class ScreenView:
     black: Array = field(default_factory=lambda: np.zeros(RECTIFIED[::-1], np.float32))
     white: Array = field(default_factory=lambda: np.full(RECTIFIED[::-1], 255, np.float32))
     """Rectified views of the screen's black and white, with their glare and their unevenness."""
+    grid: Array | None = None
+    """[3, 3, 2]: its corners, the middles of its edges and its centre, to a fraction of a pixel."""
 
     @cached_property
     def contrast(self) -> float:
@@ -35,23 +37,30 @@ class ScreenView:
 
     def rectify(self, pixels: Array) -> Array:
         """The screen's brightness, upright and at the size `RECTIFIED` whatever the pose."""
+        small = self.colours(pixels)
+        return small.mean(2) if small.ndim == 3 else small
+
+    def colours(self, pixels: Array) -> Array:
         to_picture, size = self._warp
         warped = cv2.warpPerspective(pixels, to_picture, size, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
-        small = cv2.resize(warped.astype(np.float32), RECTIFIED, interpolation=cv2.INTER_AREA)
-        return small.mean(2) if small.ndim == 3 else small
+        return cv2.resize(warped.astype(np.float32), RECTIFIED, interpolation=cv2.INTER_AREA)
+
+    def inside(self, places: Array) -> Array:
+        """Picture positions of places [..., 2] on the screen, which runs from 0 to 1 each way."""
+        return cv2.perspectiveTransform(places.reshape(1, -1, 2).astype(float), self._from_unit).reshape(places.shape)
 
     def surround(self, pixels: Array) -> Array:
         """Pixels from a band around the screen; a single 0 if the screen fills the picture."""
         rows, columns = self._band
         inside = (rows >= 0) & (rows < pixels.shape[0]) & (columns >= 0) & (columns < pixels.shape[1])
-        return pixels[rows[inside], columns[inside]] if inside.any() else np.zeros(1)
+        return pixels[rows[inside], columns[inside]] if inside.any() else np.zeros((1, *pixels.shape[2:]))
 
     @cached_property
     def _warp(self) -> tuple[Array, tuple[int, int]]:
         width, height = (side * int(np.ceil(px / side)) for side, px in zip(RECTIFIED, self.size_px, strict=True))
         # The outermost pixel is left out: the bezel bleeds into it.
         inset = 1 / np.array(self.size_px, np.float32)
-        inner = cv2.perspectiveTransform((inset + UNIT_SQUARE * (1 - 2 * inset))[None], self._from_unit)[0]
+        inner = self.inside(inset + UNIT_SQUARE * (1 - 2 * inset)).astype(np.float32)
         edges = (UNIT_SQUARE * (width, height) - 0.5).astype(np.float32)
         return cv2.getPerspectiveTransform(edges, inner), (width, height)
 

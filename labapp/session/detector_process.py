@@ -30,12 +30,15 @@ class Detectors:
         self._scorers[spec.name] = Scorer(spec)
         return self._scorers[spec.name].provenance()
 
-    def people(self, detector: str, archive: Path) -> Array:
-        (detections,) = self._scorers[detector].detect(read_frames(archive, [0]))
+    def people(self, detector: str, pixels: Array) -> Array:
+        (detections,) = self._scorers[detector].detect([pixels])
         return replace(detections, nms_iou=None).people(MIN_CONFIDENCE, limit=10_000)
 
-    def score(self, detector: str, archive: Path, frames: Sequence[int], subject: Box | None) -> list[Scores]:
-        return [found.scores(subject) for found in self._scorers[detector].detect(read_frames(archive, frames))]
+    def score(
+        self, detector: str, archive: Path, frames: Sequence[int], subjects: Sequence[Box | None]
+    ) -> list[Scores]:
+        found = self._scorers[detector].detect(read_frames(archive, frames))
+        return [each.scores(subject) for each, subject in zip(found, subjects, strict=True)]
 
 
 if __name__ == "__main__":

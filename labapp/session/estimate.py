@@ -23,10 +23,10 @@ class Estimate:
     disk_bytes: int
 
     def __str__(self) -> str:
-        staging = f" and {_duration(self.staging_s)} of staging" if self.staging_s else ""
+        staging = f" and {duration(self.staging_s)} of staging" if self.staging_s else ""
         return (
             f"{self.poses:,} poses, {self.stations:,} stations, {self.showings:,} showings, {self.frames:,} frames.\n"
-            f"About {_duration(self.recording_s)} of recording{staging}; "
+            f"About {duration(self.recording_s)} of recording{staging}; "
             f"up to {self.disk_bytes / 1e9:,.1f} GB of disk."
         )
 
@@ -38,9 +38,9 @@ def estimate(protocol: Protocol, rig: RigSettings | None = None) -> Estimate:
     width, height = camera.size or usual.size
     fixed = rig is not None and (rig.camera is None or rig.camera.fixed_exposure)
     references = protocol.station_count
-    frames = protocol.frame_count + references
+    frames = protocol.showing_count * protocol.frames_a_showing(camera.fps or usual.fps) + references
     recording_s = (
-        references * _FINDING_SCREEN_S
+        (references + protocol.showing_count * bool(protocol.free_form)) * _FINDING_SCREEN_S
         + (protocol.showing_count + references) * (_VERIFYING_S + (0 if fixed else _SETTLING_S))
         + frames / (camera.fps or usual.fps)
     )
@@ -55,7 +55,7 @@ def estimate(protocol: Protocol, rig: RigSettings | None = None) -> Estimate:
     )
 
 
-def _duration(seconds: int) -> str:
+def duration(seconds: float) -> str:
     if seconds < 90:
-        return f"{seconds} s"
+        return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

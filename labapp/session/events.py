@@ -6,6 +6,7 @@ from pathlib import Path
 from labapp.boxes import Box
 from labapp.detectors.scores import Scores
 from labapp.images import Array
+from labapp.protocol.model import Protocol
 from labapp.protocol.plan import Station
 
 
@@ -16,8 +17,21 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class Step:
+    """Of calibration."""
+
+    number: int
+    count: int
+    words: str
+
+
+@dataclass(frozen=True)
 class Started:
     session_id: int
+    protocol: Protocol
+    simulated: bool
+    showings_done: int
+    unscored: int
 
 
 @dataclass(frozen=True)
@@ -27,13 +41,39 @@ class StationDue:
 
 
 @dataclass(frozen=True)
+class Guidance:
+    """What the camera makes of a station that is being staged."""
+
+    measured: tuple[float | None, ...]
+    """Distance, yaw and pitch."""
+    reading: str
+    advice: str
+    is_in_place: bool
+
+
+@dataclass(frozen=True)
+class Cue:
+    """For a subject who holds the screen."""
+
+    move: bool
+
+    def __str__(self) -> str:
+        return "Move about" if self.move else "Hold still"
+
+
+@dataclass(frozen=True)
+class StationDone:
+    station: Station
+
+
+@dataclass(frozen=True)
 class PlanDone:
     """No station is left. An operator may still retake the last."""
 
 
 @dataclass(frozen=True)
 class Waiting:
-    """The runner does nothing more until the operator gives a command."""
+    """The runner waits for the operator's command or, with nobody attending, for a device to come back."""
 
     reason: str
     is_trouble: bool = False
@@ -61,6 +101,7 @@ class Recorded:
     station: Station
     patch: str
     showings_done: int
+    frames: int
 
 
 @dataclass(frozen=True)
@@ -86,5 +127,19 @@ class Scored:
 
 
 Event = (
-    Notice | Started | StationDue | PlanDone | Waiting | Seen | Showing | Recorded | Retaken | RecordingOver | Scored
+    Notice
+    | Step
+    | Started
+    | StationDue
+    | Guidance
+    | Cue
+    | StationDone
+    | PlanDone
+    | Waiting
+    | Seen
+    | Showing
+    | Recorded
+    | Retaken
+    | RecordingOver
+    | Scored
 )

@@ -17,11 +17,25 @@ class Command(Enum):
     STOP = auto()
 
 
+class Interruption(Exception):
+    """A command came while the camera was being read."""
+
+    def __init__(self, command: Command) -> None:
+        self.command = command
+
+
 class Operator:
-    def __init__(self, tell: Callable[[Event], None] = lambda event: None, *, attended: bool = False) -> None:
-        """With nobody attending, every station counts as staged, and a fault ends the session."""
+    def __init__(
+        self,
+        tell: Callable[[Event], None] = lambda event: None,
+        *,
+        attended: bool = False,
+        hands_free: bool = False,
+        patience_s: float = 60,
+    ) -> None:
+        """With nobody attending, every station counts as staged, and a device has `patience_s` to come back."""
         self.tell = tell
-        self.attended = attended
+        self.attended, self.hands_free, self.patience_s = attended, hands_free, patience_s
         self._commands: queue.SimpleQueue[Command] = queue.SimpleQueue()
         self._waiting = False
 

@@ -5,20 +5,20 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from datetime import datetime
+from typing import Any
 from zipfile import ZipFile
 
-from sqlalchemy import func, select, update
+from sqlalchemy import func, insert, select, update
 
 from labapp.errors import LabError
 from labapp.files import durable
+from labapp.images import Array
+from labapp.protocol.model import Pose
 from labapp.protocol.plan import Station
-from labapp.rig.devices import Frame
-from labapp.rig.view import ScreenView
 from labapp.session.events import Event, Recorded, Retaken
-from labapp.session.presenter import Proof
-from labapp.store.frames import encode, member
+from labapp.store.frames import archive_name, encode, member
 from labapp.store.lab import Lab
+from labapp.store.queries import standing
 from labapp.store.schema import FrameRow, PatchRow, ShowingRow, StationRow
 
 _MAX_QUEUED_FRAMES = 32
@@ -34,11 +34,13 @@ class Recorder:
         self._queued: deque[Future[None]] = deque()
         self._failure: Exception | None = None
         self._open_archive = ExitStack()
-        self._done: dict[int, int] = {}
-        self._begun: set[int] = set()
-        self.showings_done = 0
+        counts = select(StationRow.number, func.count()).join(ShowingRow).where(*standing(session_id))
+        with lab.reading() as db:
+            self.done: dict[int, int] = dict(db.execute(counts.group_by(StationRow.number)).all())
+            """How many showings each station has."""
+        self.showings_done = sum(self.done.values())
 
-    def add_station(self, station: Station, view: ScreenView, projected_box: list[float]) -> StationRow:
+    def add_station(self, station: Station, **columns: Any) -> StationRow:
         """What an earlier staging of it recorded is kept, but from now on left out of results."""
         self.flush()
         with self._lab.writing() as db:
@@ -50,56 +52,59 @@ class Recorder:
                 attempt=1 + (db.scalar(select(func.count()).where(*same)) or 0),
                 subject=station.subject,
                 repeat=station.repeat,
-                **station.pose._asdict(),
-                screen_corners=view.corners.astype(float).round(1).tolist(),
-                projected_box=projected_box,
+                **(station.pose._asdict() if station.pose else dict.fromkeys(Pose._fields)),
+                **columns,
             )
             db.add(row)
         if row.attempt > 1:
-            self.showings_done -= self._done.pop(station.number, 0)
+            self.showings_done -= self.done.pop(station.number, 0)
             self._tell(Retaken(station, self.showings_done))
         return row
-
-    def has_showings(self, station: Station) -> bool:
-        return station.number in self._begun
 
     def add_showing(
         self,
         station: StationRow,
         position: int,
+        attempt: int,
         patch: PatchRow | None,
-        frames: Iterable[Frame],
-        proof: Proof,
+        frames: Iterable[tuple[Array, dict[str, Any]]],
+        verdict: Callable[[], dict[str, Any]],
     ) -> None:
-        """Commit the frames as one showing. If iterating over them raises, none is kept."""
-        name = f"frames/{self._session_id}/{station.number}-{station.attempt}-{position}.zip"
-        times = []
-        self._later(self._begin, name)
+        """Commit the frames, each with its columns, as one showing. If iterating over them raises, none is kept.
+
+        `verdict` gives the showing's own columns, once all of its frames have been seen.
+        """
+        name = archive_name(self._session_id, station.number, station.attempt, position, attempt)
+        rows = []
         try:
-            for number, frame in enumerate(frames):
-                self._later(self._append, number, self._encoders.submit(encode, frame.pixels))
-                times.append(frame.captured_at)
+            self._later(self._begin, name)
+            for number, (pixels, columns) in enumerate(frames):
+                self._later(self._append, number, self._encoders.submit(encode, pixels))
+                rows.append({"number": number, **columns})
+            row = ShowingRow(
+                station_id=station.id,
+                position=position,
+                attempt=attempt,
+                patch_id=patch and patch.id,
+                file=name,
+                frame_count=len(rows),
+                **verdict(),
+            )
+            self._later(self._commit, row, rows, station.station, patch)
         except BaseException:
-            self._writer.submit(self._abandon)
+            self._queued.append(self._writer.submit(self._abandon))
             raise
-        row = ShowingRow(
-            station_id=station.id,
-            position=position,
-            patch_id=patch and patch.id,
-            file=name,
-            latency_ms=round(proof.latency_ms, 1),
-            discarded_frames=proof.discarded_frames,
-        )
-        self._begun.add(station.number)
-        self._later(self._commit, row, times, station.station, patch)
 
     def flush(self, keep: int = 0) -> None:
+        """After a failure, the recorder is ready again; what it had not committed is gone."""
         while len(self._queued) > keep:
             self._queued.popleft().result()
-        if isinstance(self._failure, OSError):
-            raise LabError(f"Cannot write to the lab at {self._lab.folder}: {self._failure.strerror}.")
-        if self._failure:
-            raise self._failure
+        if failure := self._failure:
+            while self._queued:
+                self._queued.popleft().result()
+            self._failure = None
+            self._abandon()
+            raise self._lab.cannot_write(str(failure.strerror)) if isinstance(failure, OSError) else failure
 
     def close(self) -> None:
         self._writer.shutdown()
@@ -129,13 +134,22 @@ class Recorder:
         with suppress(OSError):
             self._open_archive.__exit__(LabError, LabError("abandoned"), None)
 
-    def _commit(self, row: ShowingRow, times: list[datetime], station: Station, patch: PatchRow | None) -> None:
-        self._open_archive.close()  # The file is on the disk before the database names it.
-        with self._lab.writing() as db:
-            db.add(row)
-            db.flush()
-            db.add_all(FrameRow(showing_id=row.id, number=n, captured_at=time) for n, time in enumerate(times))
-        if patch:
-            self._done[station.number] = self._done.get(station.number, 0) + 1
+    def _commit(self, row: ShowingRow, frames: list[dict[str, Any]], station: Station, patch: PatchRow | None) -> None:
+        try:
+            self._open_archive.close()  # The file is on the disk before the database names it.
+            with self._lab.writing() as db:
+                db.add(row)
+                db.flush()
+                entries = zip(frames, self._archive.infolist(), strict=True)
+                db.execute(
+                    insert(FrameRow), [{**frame, "showing_id": row.id, "crc32": entry.CRC} for frame, entry in entries]
+                )
+        except (OSError, LabError):
+            with self._lab.reading() as db:  # A commit that reports a failure may yet have taken.
+                if not db.scalar(select(ShowingRow.id).filter_by(station_id=row.station_id, file=row.file)):
+                    (self._lab.folder / row.file).unlink(missing_ok=True)
+            raise
+        if patch and not row.retaken:
+            self.done[station.number] = self.done.get(station.number, 0) + 1
             self.showings_done += 1
-            self._tell(Recorded(station, patch.name, self.showings_done))
+            self._tell(Recorded(station, patch.name, self.showings_done, len(frames)))

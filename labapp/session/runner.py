@@ -1,45 +1,27 @@
-"""Walk the plan: stage, find the screen, then show, verify, record and commit each patch."""
+"""Walk the plan: have each station staged and recorded, and obey the operator."""
 
-from collections import deque
+import time
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import lru_cache
+from typing import NamedTuple
 
-from labapp.errors import RigError
-from labapp.images import Array
-from labapp.protocol.model import Protocol
-from labapp.protocol.patches import control
-from labapp.protocol.plan import Station, patch_order, stations
+from labapp.errors import DeviceError, RigError
+from labapp.protocol.plan import Station, stations
 from labapp.protocol.rig_file import Mounting
-from labapp.rig.canvas import lay_out
 from labapp.rig.devices import Frame, Rig
-from labapp.rig.evidence import Expectation
-from labapp.rig.view import ScreenView
 from labapp.session import events
-from labapp.session.operator import Command, Operator
-from labapp.session.presenter import Presenter, Proof, SpoiltShowingError
+from labapp.session.guide import Guide, IsAlone
+from labapp.session.operator import Command, Interruption, Operator
+from labapp.session.presenter import Presenter
 from labapp.session.recorder import Recorder
-from labapp.session.subject import projected_box
-from labapp.store.frames import decode
+from labapp.session.visit import ATTEMPTS, ScreenMovedError, Visitor
 from labapp.store.lab import Lab
-from labapp.store.schema import SessionRow, StationRow
-
-ATTEMPTS = 3
+from labapp.store.schema import SessionRow
 
 
-class _Interruption(Exception):
-    def __init__(self, command: Command) -> None:
-        self.command = command
-
-
-@dataclass
-class _Visit:
-    """How far one staging of a station has come."""
-
-    station: Station
-    row: StationRow | None = None
-    view: ScreenView | None = None
-    remaining: deque[tuple[int, str | None]] = field(default_factory=deque)
+class _Trouble(NamedTuple):
+    showings_done: int
+    until_s: float
+    said: str
 
 
 class Runner:
@@ -47,27 +29,21 @@ class Runner:
         self,
         lab: Lab,
         session: SessionRow,
-        protocol: Protocol,
         rig: Rig,
         mounting: Mounting,
         operator: Operator,
+        is_alone: IsAlone = lambda pixels, screen: True,
     ) -> None:
-        self._lab, self._protocol, self._rig, self._mounting, self._operator = (
-            lab,
-            protocol,
-            rig,
-            mounting,
-            operator,
-        )
-        self._patches = {patch.name: patch for patch in session.patches}
-        self._reference = lay_out(control("grey", 0).pixels(), rig.screen.size, session.devices["patch_px"])
+        self._rig, self._operator = rig, operator
         self._recorder = Recorder(lab, session.id, operator.tell)
-        self._presenter = Presenter(rig.screen, rig.camera, self._on_frame)
-        self._picture = lru_cache(maxsize=16)(self._load_picture)
-        self._view: ScreenView | None = None
+        presenter = Presenter(rig.screen, rig.camera, self._on_frame)
+        self._visitor = Visitor(lab, session, rig, mounting, presenter, self._recorder, operator.tell)
+        self._protocol = self._visitor.protocol
+        self._guide = Guide(presenter, rig.screen_m, self._visitor.lens, self._protocol.tolerance, is_alone)
+        self._is_waiting = False
 
     def run(self) -> str:
-        """Gives the session's status: `complete`, `incomplete` or `stopped`."""
+        """Record what the session lacks. Gives its status: `complete`, `incomplete` or `stopped`."""
         try:
             stopped = self._walk()
         finally:
@@ -77,96 +53,120 @@ class Runner:
         return "stopped" if stopped else "incomplete"
 
     def _walk(self) -> bool:
-        plan = stations(self._protocol)
-        index = 0
+        plan, index, is_retake = stations(self._protocol), 0, False
         while True:
-            prompt = "Go to finish, or retake the last station."
-            if index < len(plan):
-                is_retake = self._recorder.has_showings(plan[index])
-                self._rig.stage(plan[index])
-                self._operator.tell(events.StationDue(plan[index], is_retake))
-                prompt = "Stage it again, then go; or skip, to keep what it has." if is_retake else "Stage it, then go."
-            else:
-                self._operator.tell(events.PlanDone())
-            command = self._wait(events.Waiting(prompt)) if self._operator.attended else Command.GO
+            while not is_retake and index < len(plan) and self._lacks(plan[index]) == 0:
+                index += 1
+            station = plan[index] if index < len(plan) else None
+            is_retake = is_retake and station is not None and station.number in self._recorder.done
+            command = self._stage(station, is_retake)
             if command is Command.RETAKE:
-                index = max(index - 1, 0)
+                index, is_retake = max(index - 1, 0), True
                 continue
-            if index == len(plan):
+            if station is None:
                 return False
             if command is Command.GO:
-                command = self._visit(plan[index])
+                self._visitor.starts_afresh = is_retake
+                command = self._visit(station)
             if command is Command.STOP:
                 return True
-            index += command is not Command.RETAKE
+            is_retake = command is Command.RETAKE
+            index += not is_retake
+
+    def _lacks(self, station: Station) -> int:
+        return len(self._protocol.patch_names) - self._recorder.done.get(station.number, 0)
+
+    def _stage(self, station: Station | None, is_retake: bool) -> Command:
+        prompt = "Go to finish, or retake the last station."
+        if station:
+            self._rig.stage(station)
+            self._operator.tell(events.StationDue(station, is_retake))
+            prompt = "Stage it again, then go; or skip, to keep what it has." if is_retake else "Stage it, then go."
+        else:
+            self._operator.tell(events.PlanDone())
+        return self._wait(events.Waiting(prompt), station) if self._operator.attended else Command.GO
 
     def _visit(self, station: Station) -> Command:
         """GO once the station is recorded, or else the command that ended it."""
-        visit = _Visit(station, remaining=deque(enumerate([None, *patch_order(self._protocol, station)])))
+        restarts, trouble = 0, None
         while True:
             try:
-                return self._record_remaining(visit)
-            except _Interruption as interruption:
-                if interruption.command is not Command.PAUSE:
-                    return interruption.command
-                waiting = events.Waiting("Paused. The showing that was under way will be done again.")
+                self._visitor.record(station)
+            except ScreenMovedError:
+                self._operator.tell(
+                    events.Notice("The screen has moved, so this station starts again.", is_warning=True)
+                )
+                if self._operator.attended:
+                    return Command.RETAKE
+                if (restarts := restarts + 1) == ATTEMPTS:
+                    raise RigError(
+                        f"Station {station.number} ({station}): The screen will not stay in place."
+                    ) from None
+                self._visitor.starts_afresh = True
+                continue
+            except Interruption as interruption:
+                command = interruption.command
+                if command is Command.PAUSE:
+                    command = self._wait(events.Waiting("Paused. The showing that was under way will be done again."))
             except RigError as error:
-                if not self._operator.attended:
-                    raise RigError(f"Station {station.number} ({station}): {error}") from error
-                waiting = events.Waiting(f"{error} Go to try again.", is_trouble=True)
-            finally:
-                self._view = None
-            if (command := self._wait(waiting)) is not Command.GO:
+                if self._operator.attended:
+                    command = self._wait(events.Waiting(f"{error} Then go.", is_trouble=True))
+                else:
+                    trouble = self._bear(station, error, trouble)
+                    command = self._operator.next_command(min(self._operator.patience_s, 1)) or Command.GO
+            else:
+                self._operator.tell(events.StationDone(station))
+                return Command.GO
+            if command not in (Command.GO, Command.PAUSE):
+                with suppress(DeviceError):  # What it failed to write is missed, and so done again.
+                    self._recorder.flush()
                 return command
 
-    def _record_remaining(self, visit: _Visit) -> Command:
-        self._operator.tell(events.Showing(visit.station, None))
-        view = self._view = self._presenter.locate()
-        if visit.view and not view.agrees_with(visit.view):
-            # The subject's box is out of date, and the patches would not be compared at one pose.
-            self._operator.tell(events.Notice("The screen has moved, so this station starts again.", is_warning=True))
-            return Command.RETAKE
-        if not visit.row:
-            visit.view = view
-            visit.row = self._recorder.add_station(visit.station, view, projected_box(view, self._rig, self._mounting))
-        while visit.remaining:
-            self._record(visit.row, view, *visit.remaining[0])
-            visit.remaining.popleft()
-        return Command.GO
-
-    def _record(self, station: StationRow, view: ScreenView, position: int, name: str | None) -> None:
-        self._operator.tell(events.Showing(station.station, name))
-        patch, count = (None, 1) if name is None else (self._patches[name], self._protocol.frames)
-        for attempt in range(1, ATTEMPTS + 1):
-            proof = Proof()
-            frames = self._presenter.record(view, *self._picture(name), count, proof)
-            try:
-                return self._recorder.add_showing(station, position, patch, frames, proof)
-            except SpoiltShowingError as error:
-                if attempt == ATTEMPTS:
-                    raise
-                self._operator.tell(events.Notice(f"{error} Showing it again.", is_warning=True))
-        return None
-
-    def _load_picture(self, name: str | None) -> tuple[Array, Expectation]:
-        # What is shown is read back from the lab, so the lab's copy is what was shown.
-        canvas = self._reference
-        if name is not None:
-            canvas = decode((self._lab.folder / self._patches[name].shown_file).read_bytes())
-        return canvas, Expectation(canvas)
+    def _bear(self, station: Station, error: RigError, trouble: _Trouble | None) -> _Trouble:
+        """With nobody attending, wait for a device: until it is too long since a showing was last recorded."""
+        patience_s, done = self._operator.patience_s, self._recorder.showings_done
+        if not trouble or trouble.showings_done != done:
+            trouble = _Trouble(done, time.monotonic() + patience_s * isinstance(error, DeviceError), "")
+        if time.monotonic() >= trouble.until_s:
+            raise RigError(f"Station {station.number} ({station}): {error}") from error
+        if str(error) != trouble.said:
+            self._operator.tell(events.Waiting(f"{error} Waiting up to {patience_s:g} s.", is_trouble=True))
+        return trouble._replace(said=str(error))
 
     def _on_frame(self, frame: Frame) -> None:
-        self._operator.tell(events.Seen(frame.pixels, self._view.corners if self._view else None))
-        if (command := self._operator.next_command()) not in (None, Command.GO):
-            assert command
-            raise _Interruption(command)
+        view = None if self._is_waiting else self._visitor.view
+        self._operator.tell(events.Seen(frame.pixels, view.corners if view else None))
+        # The pause keeps a virtual camera from running flat out while nobody needs it.
+        command = self._operator.next_command(1 / self._rig.camera.fps / 2 if self._is_waiting else 0)
+        if command and command is not (Command.PAUSE if self._is_waiting else Command.GO):
+            raise Interruption(command)
 
-    def _wait(self, waiting: events.Waiting) -> Command:
+    def _wait(self, waiting: events.Waiting, staging: Station | None = None) -> Command:
         """The operator's answer. The camera is watched meanwhile, for aiming it."""
-        self._recorder.flush()
+        self._guide.begin(self._visitor.view)
+        self._is_waiting = True
         self._operator.prompt(waiting)
-        while (command := self._operator.next_command(1 / self._rig.camera.fps / 2)) in (None, Command.PAUSE):
-            with suppress(RigError):  # It is reported if it is still there when recording starts.
-                self._operator.tell(events.Seen(self._rig.camera.read().pixels, None))
+        try:
+            while (command := self._operator.next_command()) in (None, Command.PAUSE):
+                try:
+                    if self._watch(staging):
+                        self._operator.send(Command.GO)
+                except RigError as error:  # It stops the session if it is still there when recording starts.
+                    if staging:
+                        self._operator.tell(events.Guidance((None,) * 3, "", str(error), False))
+                    time.sleep(0.1)
+        except Interruption as interruption:
+            command = interruption.command
+        finally:
+            self._is_waiting = False
         assert command
         return command
+
+    def _watch(self, staging: Station | None) -> bool:
+        """Whether to start without being told."""
+        if not (staging and staging.pose and (self._visitor.lens or self._operator.hands_free)):
+            self._on_frame(self._rig.camera.read())
+            return False
+        guidance, is_ready = self._guide.look(staging.pose, self._operator.hands_free)
+        self._operator.tell(guidance)
+        return is_ready

@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
 
+from labapp.protocol.calibration import Calibration
+from labapp.protocol.patches import Patch
 from labapp.protocol.rig_file import RigSettings
 from labapp.rig.canvas import lay_out, patch_side_px
 from labapp.rig.devices import Rig
@@ -30,47 +32,82 @@ _LIBRARIES = (
 
 
 def begin_session(
-    lab: Lab, study: Study, settings: RigSettings, rig: Rig, detectors: Sequence[dict[str, Any]]
+    lab: Lab,
+    study: Study,
+    settings: RigSettings,
+    rig: Rig,
+    detectors: Sequence[dict[str, Any]],
+    calibration: Calibration | None = None,
 ) -> SessionRow:
-    side_px = patch_side_px(rig.screen, study.protocol.patch_size_mm)
-    patches = [
-        PatchRow(
-            name=patch.name,
-            is_control=patch.is_control,
-            sha256=hashlib.sha256(patch.source).hexdigest(),
-            file=lab.keep_patch(patch.source, patch.path.suffix.lower()),
-            shown_file=lab.keep_patch(encode(lay_out(patch.pixels(), rig.screen.size, side_px)), ".png"),
-        )
-        for patch in study.patches.values()
-    ]
-    session = SessionRow(
-        name=study.protocol.name,
-        status="unfinished",
-        simulated=settings.virtual is not None,
-        started_at=datetime.now(UTC),
-        planned_showings=study.protocol.showing_count,
-        protocol=study.protocol.model_dump(mode="json"),
-        protocol_source=study.document.source,
-        rig=settings.model_dump(mode="json", exclude_none=True),
-        devices={
-            "screen_px": rig.screen.size,
-            "screen_width_mm": rig.screen.width_mm,
-            "patch_px": side_px,
-            "patch_mm": round(side_px * rig.screen.width_mm / rig.screen.size[0], 1),
-            "camera_px": rig.camera.size,
-            "camera_fps": round(rig.camera.fps, 1),
-            "fixed_exposure": rig.camera.fixed_exposure,
-        },
-        versions={
-            "python": platform.python_version(),
-            "system": platform.platform(),
-            **{name: version(name) for name in _LIBRARIES},
-        },
-        patches=patches,
-        detectors=[DetectorRow(**provenance) for provenance in detectors],
-    )
+    protocol, side_px = study.protocol, patch_side_px(rig.screen, study.protocol.patch_size_mm)
+    shown = {name: encode(lay_out(patch.pixels(), rig.screen.size, side_px)) for name, patch in study.patches.items()}
     with lab.writing() as db:
+        session = SessionRow(
+            name=protocol.name,
+            kind="free-form" if protocol.free_form else "staged",
+            simulated=settings.virtual is not None,
+            consent=protocol.consent,
+            planned_showings=protocol.showing_count,
+            protocol=protocol.model_dump(mode="json", exclude_none=True),
+            protocol_source=study.document.source,
+            rig=settings.model_dump(mode="json", exclude_none=True),
+            rig_file=settings.file and str(settings.file),
+            calibration=calibration and calibration.model_dump(mode="json"),
+            devices={
+                **hardware(rig, settings),
+                "patch_px": side_px,
+                "patch_mm": round(side_px * rig.screen.width_mm / rig.screen.size[0], 1),
+                "camera_fps": round(rig.camera.fps, 1),
+            },
+            patches=[patch_row(lab, patch, shown[name]) for name, patch in study.patches.items()],
+            **opening(detectors),
+        )
         db.add(session)
+    return session
+
+
+def opening(detectors: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """What every new session starts with."""
+    rows = [DetectorRow(**provenance) for provenance in detectors]
+    return {"status": "unfinished", "started_at": datetime.now(UTC), "versions": _versions(), "detectors": rows}
+
+
+def patch_row(lab: Lab, patch: Patch, shown: bytes | None) -> PatchRow:
+    return PatchRow(
+        name=patch.name,
+        is_control=patch.is_control,
+        sha256=hashlib.sha256(patch.source).hexdigest(),
+        file=lab.keep_patch(patch.source, patch.path.suffix.lower()),
+        shown_file=shown and lab.keep_patch(shown, ".png"),
+    )
+
+
+def hardware(rig: Rig, settings: RigSettings) -> dict[str, Any]:
+    """What a calibration or a resumed session needs to find unchanged."""
+    virtual = settings.virtual.model_dump(include={"fov_deg", "distortion"}) if settings.virtual else {}
+    return {
+        "screen_px": list(rig.screen.size),
+        "screen_width_mm": rig.screen.width_mm,
+        "camera": rig.camera.name,
+        "camera_px": list(rig.camera.size),
+        **virtual,
+    }
+
+
+def difference(now: dict[str, Any], then: dict[str, Any]) -> str | None:
+    return next(
+        (f"{key} is {value}, not {then.get(key)}" for key, value in now.items() if then.get(key) != value), None
+    )
+
+
+def reopen_session(lab: Lab, session_id: int) -> SessionRow:
+    with lab.writing() as db:
+        session = db.get_one(SessionRow, session_id)
+        session.status, session.failure, session.ended_at = "unfinished", None, None
+        session.resumed = [
+            *session.resumed,
+            {"at": datetime.now(UTC).isoformat(timespec="seconds"), "versions": _versions()},
+        ]
     return session
 
 
@@ -78,3 +115,8 @@ def end_session(lab: Lab, session_id: int, status: str, failure: str | None = No
     with lab.writing() as db:
         session = db.get_one(SessionRow, session_id)
         session.status, session.failure, session.ended_at = status, failure, datetime.now(UTC)
+
+
+def _versions() -> dict[str, str]:
+    system = {"python": platform.python_version(), "system": platform.platform()}
+    return system | {name: version(name) for name in _LIBRARIES}

@@ -21,6 +21,10 @@ _PNG = {
 }
 
 
+def archive_name(session_id: int, station: int, staging: int, position: int, attempt: int) -> str:
+    return f"frames/{session_id}/{station}-{staging}-{position}-{attempt}.zip"
+
+
 def member(number: int) -> str:
     return f"{number:04}.png"
 

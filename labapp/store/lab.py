@@ -1,6 +1,7 @@
 """Opening a lab, and its transactions."""
 
 import hashlib
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -11,12 +12,14 @@ from sqlalchemy import URL, Connection, create_engine, event
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 
-from labapp.errors import InputError, LabError
+from labapp.errors import DeviceError, InputError
 from labapp.files import durable
 from labapp.folders import MIGRATIONS, default_lab
+from labapp.images import MAX_BYTES, read_bytes
 from labapp.store.schema import FORMAT_VERSION
 
 DATABASE = "lab.sqlite"
+_RESERVE_BYTES = 64 * 2**20
 
 
 def lab_folder(folder: str | Path | None) -> Path:
@@ -62,15 +65,54 @@ class Lab:
             ):
                 yield db
         except OperationalError as error:
-            raise LabError(f"Cannot write to {self.folder / DATABASE}: {error.orig}.") from error
+            raise self.cannot_write(str(error.orig)) from error
+        except OSError as error:
+            raise self.cannot_write(str(error.strerror)) from error
+
+    def cannot_write(self, cause: str) -> DeviceError:
+        return DeviceError(f"Cannot write to the lab at {self.folder}: {cause}. Free some space, or check the disk.")
+
+    def free_bytes(self) -> int:
+        """Less a reserve, so that the database can always finish what it has begun."""
+        try:
+            return max(shutil.disk_usage(self.folder).free - _RESERVE_BYTES, 0)
+        except OSError as error:
+            raise self.cannot_write(str(error.strerror)) from error
+
+    def require_room(self, size_bytes: float) -> None:
+        if size_bytes > (free := self.free_bytes()):
+            raise InputError(
+                f"This needs up to {size_bytes / 1e9:,.2f} GB, but the disk of {self.folder} has {free / 1e9:,.2f} GB "
+                "free. Free some space, record fewer frames, or choose another --lab."
+            )
+
+    @contextmanager
+    def claim(self, session_id: int) -> Iterator[None]:
+        """Be the only process that records or deletes this session. The system lets go if the process dies."""
+        from filelock import FileLock, Timeout
+
+        try:
+            held = FileLock(self.folder / "locks" / str(session_id), fallback_to_soft=False).acquire(timeout=0.5)
+        except Timeout:
+            raise InputError(f"Session {session_id} is running, in another window or process.") from None
+        except OSError as error:
+            raise self.cannot_write(str(error.strerror)) from error
+        with held:
+            yield
 
     def keep_patch(self, data: bytes, suffix: str) -> str:
-        """Store a file under its hash, and give its name."""
+        """Store a file under its hash, and give its name. Call it while writing, or the file passes for a stray."""
         name = f"patches/{hashlib.sha256(data).hexdigest()}{suffix}"
-        if not (self.folder / name).exists():
+        if not (self.folder / name).exists() or (self.folder / name).read_bytes() != data:
             with durable(self.folder / name) as file:
                 file.write(data)
         return name
+
+    def read_patch(self, name: str) -> bytes:
+        data = read_bytes(self.folder / name, MAX_BYTES)
+        if not Path(name).name.startswith(hashlib.sha256(data).hexdigest()):
+            raise InputError(f"{self.folder / name} has been changed. Restore it from a copy of the lab.")
+        return data
 
     def _migrate(self) -> None:
         from alembic import command
@@ -98,7 +140,7 @@ def _format_version(database: Path) -> str | None:
 
 def _configure(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None  # Python's own BEGIN comes too late for snapshots and for migrations.
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
         connection.execute(f"PRAGMA {pragma}")
 
 

@@ -3,10 +3,10 @@
 from datetime import datetime
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, ForeignKey, MetaData, UniqueConstraint
+from sqlalchemy import JSON, ForeignKey, Index, MetaData, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
-from labapp.protocol.model import Pose
+from labapp.protocol.model import Pose, Protocol
 from labapp.protocol.plan import Station
 
 FORMAT_VERSION = "1"
@@ -42,19 +42,33 @@ class SessionRow(Base):
     status: Mapped[str]
     """`unfinished` (running, or killed), `complete`, `incomplete` (stations were skipped), `stopped` or `failed`."""
     failure: Mapped[str | None]
+    kind: Mapped[str]
+    """`staged`, `free-form` or `imported`."""
     simulated: Mapped[bool]
+    consent: Mapped[str | None]
     started_at: Mapped[datetime]
     ended_at: Mapped[datetime | None]
     planned_showings: Mapped[int]
     protocol: Mapped[dict[str, Any]]
     protocol_source: Mapped[bytes]
     rig: Mapped[dict[str, Any]]
+    rig_file: Mapped[str | None]
+    calibration: Mapped[dict[str, Any] | None]
+    camera_lock: Mapped[dict[str, Any] | None]
+    """What was seen to be `locked`, at which `values`, and whether the picture then stayed `fixed`."""
+    resumed: Mapped[list[Any]] = mapped_column(default=list)
+    """When, and with which versions."""
+    corrections: Mapped[int] = mapped_column(default=0)
+    """How often a subject's box was corrected, which tells a scorer to look back."""
     devices: Mapped[dict[str, Any]]
     """What the screen and the camera turned out to be."""
     versions: Mapped[dict[str, Any]]
 
     patches: Mapped[list["PatchRow"]] = relationship(order_by="PatchRow.id", lazy="selectin")
     detectors: Mapped[list["DetectorRow"]] = relationship(order_by="DetectorRow.id", lazy="selectin")
+
+    def read_protocol(self) -> Protocol:
+        return Protocol.model_validate(self.protocol)
 
 
 class PatchRow(Base):
@@ -65,10 +79,10 @@ class PatchRow(Base):
     session_id: Mapped[int] = _belongs_to("sessions")
     name: Mapped[str]
     is_control: Mapped[bool]
-    sha256: Mapped[str]
-    file: Mapped[str]
-    shown_file: Mapped[str]
-    """The screen's pixels. Files are named relative to the lab, here and in every table."""
+    sha256: Mapped[str | None]
+    file: Mapped[str | None]
+    shown_file: Mapped[str | None]
+    """The screen's pixels; unknown in imported footage. All files are named relative to the lab."""
 
 
 class DetectorRow(Base):
@@ -86,7 +100,21 @@ class DetectorRow(Base):
     runtime: Mapped[str]
 
 
-class StationRow(Base):
+class MeasuredPose:
+    """An axis that could not be measured is empty. An uncertainty is half of a 95% interval."""
+
+    measured_distance_m: Mapped[float | None]
+    measured_yaw_deg: Mapped[float | None]
+    measured_pitch_deg: Mapped[float | None]
+    uncertainty_distance_m: Mapped[float | None]
+    uncertainty_yaw_deg: Mapped[float | None]
+    uncertainty_pitch_deg: Mapped[float | None]
+
+
+MEASURED = tuple(MeasuredPose.__annotations__)
+
+
+class StationRow(MeasuredPose, Base):
     """One staging. A retake is another row with the same number."""
 
     __tablename__ = "stations"
@@ -99,55 +127,104 @@ class StationRow(Base):
     retaken: Mapped[bool] = mapped_column(default=False)
     subject: Mapped[str]
     repeat: Mapped[int]
-    distance_m: Mapped[float]
-    yaw_deg: Mapped[float]
-    pitch_deg: Mapped[float]
-    screen_corners: Mapped[list[Any]]
-    projected_box: Mapped[list[Any]]
+    distance_m: Mapped[float | None]
+    yaw_deg: Mapped[float | None]
+    pitch_deg: Mapped[float | None]
+    off_pose: Mapped[bool] = mapped_column(default=False)
+    screen_corners: Mapped[list[Any] | None]
+    projected_box: Mapped[list[Any] | None]
     subject_box: Mapped[list[Any] | None]
     subject_box_source: Mapped[str | None]
-    """`detected` or `projected`; empty until the reference showing is scored."""
+    """`detected`, `projected`, `drawn` or `none`; empty until the reference showing is scored."""
+    warnings: Mapped[list[Any]] = mapped_column(default=list)
 
     @property
     def station(self) -> Station:
-        return Station(self.number, self.repeat, self.subject, Pose(self.distance_m, self.yaw_deg, self.pitch_deg))
+        pose = None if self.distance_m is None else Pose(self.distance_m, self.yaw_deg or 0, self.pitch_deg or 0)
+        return Station(self.number, self.repeat, self.subject, pose)
 
 
 class ShowingRow(Base):
     __tablename__ = "showings"
-    __table_args__ = (UniqueConstraint("station_id", "position"),)
+    __table_args__ = (UniqueConstraint("station_id", "position", "attempt"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     station_id: Mapped[int] = _belongs_to("stations")
     position: Mapped[int]
     """0 is the reference showing, which has no patch; the patches follow in the order shown."""
+    attempt: Mapped[int] = mapped_column(default=1)
+    retaken: Mapped[bool] = mapped_column(default=False)
+    flags: Mapped[list[Any]] = mapped_column(default=list)
+    excluded: Mapped[str | None]
+    """The operator's reason for leaving it out of results."""
     patch_id: Mapped[int | None] = _belongs_to("patches")
     file: Mapped[str]
-    latency_ms: Mapped[float]
+    frame_count: Mapped[int]
+    latency_ms: Mapped[float | None]
     """From asking for the marker to seeing it."""
-    discarded_frames: Mapped[int]
+    discarded_frames: Mapped[int | None]
 
     station: Mapped[StationRow] = relationship(lazy="joined")
     patch: Mapped[PatchRow | None] = relationship(lazy="joined")
 
 
-class FrameRow(Base):
+class FrameRow(MeasuredPose, Base):
+    """It has a pose and corners of its own only where the subject moves."""
+
     __tablename__ = "frames"
     __table_args__ = (UniqueConstraint("showing_id", "number"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     showing_id: Mapped[int] = _belongs_to("showings")
     number: Mapped[int]
-    captured_at: Mapped[datetime]
+    captured_at: Mapped[datetime | None]
+    crc32: Mapped[int]
+    screen_corners: Mapped[list[Any] | None]
+
+
+SCORES = ("max_objectness", "max_score", "subject_score", "subject_objectness")
 
 
 class ScoreRow(Base):
     __tablename__ = "scores"
+    # A showing's means come from this index alone, which is why the showing is named here too.
+    __table_args__ = (
+        Index(
+            "ix_scores_by_showing",
+            "showing_id",
+            "detector_id",
+            "max_objectness",
+            "max_score",
+            "subject_objectness",
+            "subject_score",
+        ),
+    )
 
     frame_id: Mapped[int] = _belongs_to("frames", primary_key=True)
     detector_id: Mapped[int] = _belongs_to("detectors", primary_key=True)
+    showing_id: Mapped[int]
     max_objectness: Mapped[float]
     max_score: Mapped[float]
     subject_objectness: Mapped[float | None]
     subject_score: Mapped[float | None]
     boxes: Mapped[list[Any]]
+
+
+class NoteRow(Base):
+    __tablename__ = "notes"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    session_id: Mapped[int] = _belongs_to("sessions")
+    station_number: Mapped[int | None]
+    written_at: Mapped[datetime]
+    text: Mapped[str]
+
+
+class CalibrationRow(Base):
+    """A rig's newest is the one in use."""
+
+    __tablename__ = "calibrations"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    rig_name: Mapped[str]
+    calibration: Mapped[dict[str, Any]]

@@ -71,6 +71,8 @@ class Attack:
         layout = draw_layout(
             batch.people, batch.extents, patch.shape[1:], recipe.placement, random, batch.foreshortening
         )
+        if recipe.response:
+            patch = recipe.response(patch.movedim(0, -1), lambda array: sent(array, self._device)).movedim(-1, 0)
         images = batch.pixels.to(self._dtype).div_(255).permute(0, 3, 1, 2)
         images = apply_patch(images, _jittered(patch, recipe.colour_jitter, random), layout, recipe.placement)
         images = _through_camera(images, recipe.camera, random)

@@ -7,12 +7,9 @@ import torch
 
 from labapp.errors import InputError
 from labapp.files import durable, explained
+from labapp.protocol.patch_record import checkpoint_path
 
 FORMAT_VERSION = 1
-
-
-def checkpoint_path(patch: Path) -> Path:
-    return patch.with_suffix(".checkpoint")
 
 
 def save_checkpoint(patch: Path, inputs: dict[str, Any], state: dict[str, Any], seconds: float) -> None:

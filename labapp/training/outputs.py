@@ -21,9 +21,8 @@ from labapp.figures.loss import loss_png
 from labapp.files import durable, explained
 from labapp.patching.apply import as_pixels
 from labapp.protocol.evaluation_recipe import read_evaluation_recipe
-from labapp.protocol.patch_record import HeldOutScores, PatchRecord, record_path
+from labapp.protocol.patch_record import HeldOutScores, PatchRecord, checkpoint_path, record_path
 from labapp.protocol.patches import Patch
-from labapp.training.checkpoint import checkpoint_path
 from labapp.training.pictures import Pictures
 from labapp.training.trainer import Trainer
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from pydantic_core import to_json
@@ -16,9 +17,14 @@ from labapp.detectors.registry import DetectorSpec, resolve, resolve_all
 from labapp.detectors.runtime import choose_device
 from labapp.detectors.scorer import Scorer
 from labapp.errors import InputError
+from labapp.images import Array
+from labapp.patching.apply import as_pixels
 from labapp.protocol.patch_record import PatchRecord
 from labapp.protocol.recipes import Overrides
+from labapp.protocol.rig_file import read_rig
 from labapp.protocol.training_recipe import TrainingRecipe, read_training_recipe
+from labapp.store.calibrations import require_calibration
+from labapp.store.lab import Lab
 from labapp.training.checkpoint import load_checkpoint, save_checkpoint
 from labapp.training.outputs import check_out, publish
 from labapp.training.pictures import Pictures, data_sha256
@@ -36,15 +42,21 @@ class Progress:
     done: int
     total: int
     loss: float | None = None
+    losses: Sequence[float] = ()
+    patch: Array | None = None
+    superpixels: Array | None = None
+    """Each pixel's cluster."""
 
 
 def train(
     detectors: Sequence[str],
     data: str | Path,
     out: str | Path,
-    recipe: str | Path = "strong",
+    recipe: str | Path | None = None,
     overrides: Overrides = (),
     *,
+    rig: str | Path | None = None,
+    lab: str | Path | None = None,
     minutes: float | None = None,
     device: str | None = None,
     replace_existing: bool = False,
@@ -56,6 +68,9 @@ def train(
     If an earlier call with the same inputs was interrupted, this goes on from its checkpoint.
     """
     started_s = time.perf_counter()
+    recipe = recipe or ("strong-rig" if rig else "strong")
+    if rig:
+        overrides = _with_colours(overrides, rig, lab)
     out, settings = Path(out), read_training_recipe(recipe, overrides)
     if minutes is not None and not 0 < minutes <= 100_000:
         raise InputError(f"--minutes must be above 0 and at most 100,000, not {minutes:g}.")
@@ -107,14 +122,24 @@ def train(
             save()
             saved_s = now_s
         if now_s > reported_s + _REPORT_EVERY_S or trainer.step == trainer.steps:
-            recent = trainer.losses()[-50:]
-            on_progress(Progress("Training", trainer.step, trainer.steps, sum(recent) / len(recent)))
+            losses, seen = trainer.losses(), (as_pixels(trainer.picture()), trainer.labels())
+            on_progress(Progress("Training", trainer.step, trainer.steps, fmean(losses[-50:]), losses, *seen))
             reported_s = now_s
     save()
     if trainer.step < trainer.steps:
         return None
     check_out(out, replace_existing)  # Something may have taken the name meanwhile.
     return publish(out, trainer, pictures, scorers, inputs["dataset"], command, started_s)
+
+
+def _with_colours(overrides: Overrides, rig: str | Path, lab: str | Path | None) -> Overrides:
+    """As an override, so that the record's command makes the same patch without the lab."""
+    name = read_rig(rig).name
+    with Lab(lab, create=False) as store:
+        response = require_calibration(store, name).response
+    if isinstance(overrides, Mapping):
+        return {"response": response.model_dump(), **overrides}
+    return [f"response={response.model_dump_json()}", *overrides]
 
 
 def _victim(spec: DetectorSpec, recipe: TrainingRecipe) -> Detector:

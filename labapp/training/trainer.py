@@ -11,6 +11,7 @@ from torch import Tensor
 
 from labapp.detectors.adapter import Detector
 from labapp.errors import LabError
+from labapp.images import Array
 from labapp.patching.sampling import median_filtered
 from labapp.protocol.training_recipe import TrainingRecipe
 from labapp.training.attack import Attack
@@ -102,6 +103,11 @@ class Trainer:
         if superpixels and slic and slic.when == "afterwards":
             patch = superpixels(patch)
         return (patch * 255).round() / 255
+
+    def labels(self) -> Array | None:
+        if not self._superpixels or self._superpixels.centres is None:
+            return None
+        return self._superpixels.labels.view(self._patch.shape[1:]).int().cpu().numpy()
 
     @torch.no_grad()
     def judge(self) -> None:

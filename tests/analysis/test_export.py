@@ -1,16 +1,19 @@
 import csv
 import re
 from datetime import UTC, datetime, timedelta
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from openpyxl import load_workbook
 from PIL import Image
 from sqlalchemy import update
 
 from labapp.analysis.export import export
+from labapp.api import load_patches
 from labapp.errors import InputError
-from labapp.store.schema import StationRow
+from labapp.store.schema import ShowingRow, StationRow
 from tests.support.scored import scored_session
 from tests.support.studies import showings, stored_frames, write_protocol
 
@@ -41,7 +44,8 @@ def test_an_export_has_the_contracts_tables_figures_and_report(tmp_path, lab):
     assert frames[["max_objectness", "score_kind", "max_score", "simulated"]].drop_duplicates().to_numpy().tolist() == [
         [1, "objectness", 0.875, True]
     ]
-    assert frames[["measured_distance_m", "measured_yaw_deg", "measured_pitch_deg"]].isna().all(axis=None)
+    for axis in ("distance_m", "yaw_deg", "pitch_deg"):
+        assert (frames[f"measured_{axis}"] - frames[axis]).abs().le(frames[f"uncertainty_{axis}"]).all()
     assert abs(datetime.fromisoformat(frames["captured_at"][0]) - datetime.now(UTC)) < timedelta(minutes=10)
     assert np.array_equal(Image.open(out / frames["frame_file"][1]), list(stored_frames(lab, showings(lab)[1]))[1])
 
@@ -49,18 +53,25 @@ def test_an_export_has_the_contracts_tables_figures_and_report(tmp_path, lab):
     assert (len(summary), set(summary["repeats"]), set(summary["frames"])) == (16, {2}, {6})
     assert summary["subject_score"].to_numpy() == pytest.approx(summary["patch"].map(LEVEL).to_numpy() + 0.06)
 
-    assert {path.name for path in (out / "figures").iterdir()} == {
-        f"session-1-net-{metric}-{axis}.png"
+    sweeps = [
+        f"session-1-net-{metric}-{axis}"
         for metric in ("subject_score", "max_objectness")
         for axis in ("distance", "yaw", "pitch")
+    ]
+    assert {path.name for path in (out / "figures").iterdir()} == {
+        f"{stem}.{kind}"
+        for stem in ("patches-mean", "patches-missed", "session-1-net-examples", *sweeps)
+        for kind in ("png", "svg", "pdf")
     }
-    assert "a had the lowest mean subject_score: 0.160, against 0.760 for black and 0.660" in finding(written.report)
+    assert "was a, with a mean subject_score of 0.160 (0.000 to 0.795), against 0.760" in finding(written.report)
+    assert "this one subject only" in finding(written.report)
+    for name, sheet in pd.read_excel(out / "results.xlsx", ["patches", "pairs", "summary", "showings"]).items():
+        pd.testing.assert_frame_equal(sheet, pd.read_csv(out / f"{name}.csv"), check_dtype=False)
     html = written.report.read_text("utf-8")
     assert {link[:15] for link in re.findall(r'(?:src|href)="([^"]*)', html)} == {"data:image/png;"}
     assert "(simulated)" in html
     assert str(tmp_path) not in html
     assert written.cautions == []
-    assert "max_score: 0.875" in finding(export(lab, [1], out, metric="max_score").report)
 
 
 def test_patches_are_compared_only_where_all_were_scored(tmp_path, lab):
@@ -69,7 +80,8 @@ def test_patches_are_compared_only_where_all_were_scored(tmp_path, lab):
 
     scored_session(lab, write_protocol(tmp_path), far_is_easy_and_unfinished)
     written = export(lab, [1], tmp_path / "out")
-    assert "a had the lowest mean subject_score: 0.100" in finding(written.report)
+    assert "was a, with a mean subject_score of 0.100, against" in finding(written.report)
+    assert "too little data" in finding(written.report)
     assert "lacks 9 scores" in written.cautions[0]
     assert pd.read_csv(tmp_path / "out/frames.csv")["subject_score"].isna().sum() == 9
 
@@ -86,18 +98,61 @@ def test_retaken_stations_are_left_out_and_the_report_says_so(tmp_path, lab, ret
 
 
 def test_names_stay_text(tmp_path, lab):
-    names = ["=1+1", "<script>x</script>", "$x^$", "../x", "Zoë 王", "_a,b"]
+    names = ["=1+1", "<b>x</b>", "a_b%", "$x^$", "../x", "Zoë 王", "{=a,b}", "[1]\\"]
     patches = [{"file": "a.png", "name": name} for name in names]
     protocol = write_protocol(tmp_path, name=names[1], patches=patches, subjects=names[:3], frames=1)
     scored_session(lab, protocol, lambda *_: 0.5, detector="../../$net^$.pt")
     out = tmp_path / "deep/out"
     html = export(lab, [1], out, frames=True).report.read_text("utf-8")
-    assert "<script>" not in html
-    assert "&lt;script&gt;" in html
+    assert "<b>" not in html
+    assert "&lt;b&gt;" in html
     with (out / "frames.csv").open(encoding="utf-8", newline="") as file:
         assert {row["patch"] for row in csv.DictReader(file)} == {"'=1+1", *names[1:], "black", "noise"}
+    cells = [cell for sheet in load_workbook(out / "results.xlsx") for row in sheet.iter_rows() for cell in row]
+    assert {cell.value for cell in cells if cell.data_type == "s"} >= set(names)
+    assert not any(cell.data_type == "f" for cell in cells)
+    (table,) = (out / "tables").iterdir()
+    for escaped in (
+        r"{a\_b\%}",
+        r"{\textless{}b\textgreater{}x",
+        r"{\$x\textasciicircum{}\$}",
+        r"{[1]\textbackslash{}}",
+        "{Zoë 王}",
+    ):
+        assert escaped in table.read_text("utf-8")
+    (figure,) = out.glob("figures/*subject_score-distance.svg")
+    assert set(ElementTree.parse(figure).getroot().itertext()) >= set(names)
     assert list(out.parent.iterdir()) == [out]
-    assert len(list((out / "figures").iterdir())) == 2
+    assert {path.parent.name for path in out.rglob("*.pdf")} == {"figures"}
+
+
+def test_flags_reach_every_export_and_an_exclusion_can_be_undone(tmp_path, lab, labapp):
+    grid = [{"distance_m": [4, 6], "yaw_deg": [0, 30]}]
+    scored_session(
+        lab,
+        write_protocol(tmp_path, sweeps=grid, frames=1),
+        lambda station, patch, _: LEVEL[patch] + station.number / 100,
+    )
+    with lab.writing() as db:
+        db.execute(update(ShowingRow).filter_by(id=2).values(flags=["light"]))
+    assert "needs some words" in labapp("exclude", 1, 4, "a", status=2).stderr
+    labapp("exclude", 1, 4, "a", "--reason", "<i>a door opened")
+    labapp("note", 1, "The lamp was changed")
+    out = tmp_path / "out"
+    written = export(lab, [1], out, metric="subject_objectness")
+    assert "mean subject_objectness of 0.120" in finding(written.report), "station 4 is left out for all patches"
+    frames, every = (pd.read_csv(out / name) for name in ("frames.csv", "showings.csv"))
+    assert (len(frames), frames["flags"].dropna().tolist()) == (15, ["light"])
+    assert (len(every), every["excluded"].dropna().tolist()) == (16, ["<i>a door opened"])
+    assert [pd.read_csv(out / name)["flagged"].sum() for name in ("summary.csv", "patches.csv")] == [1, 1]
+    html = written.report.read_text("utf-8")
+    assert all(text in html for text in ("the light changed", "&lt;i&gt;a door opened", "The lamp was changed"))
+    assert "Has flagged showings" in (out / "tables/session-1-net.tex").read_text("utf-8")
+    assert "flagged" in (out / "figures/session-1-net-max_objectness-distance.svg").read_text("utf-8")
+    assert (out / "figures/session-1-net-subject_objectness-distance-by-yaw.pdf").read_bytes().startswith(b"%PDF")
+
+    labapp("exclude", 1, 4, "a", "--undo")
+    assert load_patches(1, lab.folder)["mean"][0] == pytest.approx(0.125)
 
 
 def test_a_new_export_replaces_the_last_and_nothing_else(tmp_path, lab):
@@ -108,7 +163,7 @@ def test_a_new_export_replaces_the_last_and_nothing_else(tmp_path, lab):
     assert pd.read_csv(out / "frames.csv")["session"].value_counts().to_dict() == {1: 8, 2: 8}
     (out / "figures/mine.png").write_text("mine")
     export(lab, [2], out)
-    assert {path.name[:9] for path in (out / "figures").iterdir()} == {"session-2", "mine.png"}
+    assert {path.name[:9] for path in (out / "figures").iterdir()} == {"session-2", "patches-m", "mine.png"}
 
     (tmp_path / "summary.csv").write_text("mine")
     with pytest.raises(InputError, match=r"summary\.csv exists"):

@@ -10,9 +10,12 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from labapp.analysis.tables import load_results
+from labapp.analysis.tables import load_frames, load_results
+from labapp.protocol.rig_file import RigSettings, VirtualSettings
+from labapp.store.calibrations import with_colours
+from labapp.store.lab import Lab
 from tests.support import needs
-from tests.support.studies import write_protocol
+from tests.support.studies import STOCK_PHOTOS, write_protocol
 
 
 def test_check_counts_a_protocol(labapp):
@@ -79,7 +82,7 @@ def test_an_interrupted_run_keeps_its_whole_showings(tmp_path, labapp, lab, name
     results = load_results(lab, 1)
     assert (results.overview.status, results.overview.unscored) == (status, 0)
     assert results.overview.showings >= 4
-    assert set(results.frames.groupby("showing").size()) == {3}
+    assert set(load_frames(lab, 1).groupby("showing").size()) == {3}
 
 
 @pytest.mark.parametrize("detector", ["yolov5n", "detr"])
@@ -98,4 +101,44 @@ def test_the_demo_ends_with_a_report_and_names_its_detector(tmp_path, labapp, de
     frames = pd.read_csv(tmp_path / "labapp-demo/frames.csv")
     assert set(frames["detector"]) == {detector}
     assert frames.query("patch == 'black'")["subject_score"].mean() > 0.5
-    assert len(list((tmp_path / "labapp-demo/figures").iterdir())) == 6
+    assert len(list((tmp_path / "labapp-demo/figures").glob("*.png"))) == 9
+
+
+def test_a_calibration_gives_poses_and_colours_until_the_rig_changes(tmp_path, labapp):
+    needs.model("yolov5n.pt")
+    rig, protocol = (
+        tmp_path / "Lab A.yaml",
+        write_protocol(tmp_path, frames=1, sweeps=[{"distance_m": 3, "yaw_deg": 20}]),
+    )
+
+    def measured(fov_deg):
+        rig.write_text(f"virtual: {{size: [800, 600], distortion: 0.1, fov_deg: {fov_deg}}}")
+        said = labapp("run", protocol, "--rig", rig, "--headless", "--yes").stderr
+        with Lab(tmp_path / "lab") as lab:
+            return said, load_results(lab, "latest").stations[0].measured_yaw_deg
+
+    assert measured(60)[1] is None
+    train = [
+        "train",
+        "--rig",
+        rig,
+        "--detector",
+        "yolov5n",
+        "--data",
+        STOCK_PHOTOS,
+        "--out",
+        "p.png",
+        "--set",
+        "steps=2",
+    ]
+    assert "no calibration of the rig 'Lab A'" in labapp(*train, status=2).stderr
+    response = json.loads(labapp("calibrate", "--rig", rig, "--json").stdout)["response"]
+    assert measured(60)[1] == pytest.approx(20, abs=1)
+    said, yaw_deg = measured(65)
+    assert ("calibration is not used" in said, yaw_deg) == (True, None)
+
+    recipe = json.loads(labapp(*train, "--json").stdout)["recipe"]
+    assert (recipe["name"], recipe["response"]) == ("strong-rig", response)
+    with Lab(tmp_path / "lab") as lab:
+        twin = with_colours(lab, RigSettings(virtual=VirtualSettings(colours_of="lab a")))
+    assert twin.virtual.response.model_dump(mode="json") == response

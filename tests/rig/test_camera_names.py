@@ -14,10 +14,10 @@ def three_cameras(monkeypatch):
 
 @pytest.mark.parametrize(("name", "index"), [("c920", 2), ("integrated camera", 0), ("Integrated Camera IR", 4)])
 def test_a_camera_is_found_by_its_name_or_a_part_of_it(name, index):
-    assert camera.camera_index(name) == index
+    assert camera.find_camera(name).index == index
 
 
 @pytest.mark.parametrize(("name", "message"), [("Integrated", "2 cameras match"), ("Brio", "No camera is named")])
 def test_a_name_that_does_not_pick_one_camera_lists_them(name, message):
     with pytest.raises(InputError, match=f"{message}.*2: 'HD Pro Webcam C920'"):
-        camera.camera_index(name)
+        camera.find_camera(name)

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 from contextlib import closing
 
 import numpy as np
@@ -9,13 +10,13 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from labapp.errors import InputError, RigError
+from labapp.errors import DeviceError, InputError, RigError
 from labapp.protocol.rig_file import CameraSettings, ScreenSettings
 from labapp.rig.camera import OpenCvCamera
 from labapp.rig.monitor import Monitor
 from labapp.store.frames import decode
 from tests.support import needs
-from tests.support.desktop import TARGET, grab_target, stream, two_monitors
+from tests.support.desktop import TARGET, grab_target, plug_in_target, stream, two_monitors
 from tests.support.studies import STOCK_PHOTOS, look_alikes, showings, stored_frames, write_protocol
 
 pytestmark = needs.desktop
@@ -127,3 +128,35 @@ def test_a_camera_of_another_size_is_refused_without_showing_its_password():
         with pytest.raises(RigError, match="gives 320 × 240 pixels, not 1280 × 720") as refusal:
             OpenCvCamera(settings)
     assert "hunter2" not in str(refusal.value)
+
+
+def test_a_monitor_that_is_removed_is_reported_and_taken_up_again(desktop):
+    def until(works):
+        deadline = time.monotonic() + 20
+        while time.monotonic() < deadline:
+            try:
+                monitor.check()
+            except DeviceError as error:
+                if not works:
+                    return str(error)
+            else:
+                if works:
+                    return "back"
+        return "no change"
+
+    with closing(Monitor(ScreenSettings(name="TARGET", width_mm=527))) as monitor:
+        subprocess.run(["xrandr", "--delmonitor", "TARGET"], check=True)
+        try:
+            assert "'TARGET' is gone. Plug it in again" in until(works=False)
+        finally:
+            plug_in_target(desktop)
+        assert until(works=True) == "back"
+
+
+def test_the_doctor_lists_the_monitors_and_faults_a_rig_that_names_another(desktop, tmp_path, labapp):
+    (tmp_path / "rig.yaml").write_text("{screen: {name: HDMI-9, width_mm: 500}, camera: {source: no such camera}}")
+    findings = json.loads(labapp("doctor", "--rig", "rig.yaml", "--json").stdout)["findings"]
+    assert any(each["text"].startswith("TARGET: 1280 × 720") for each in findings)
+    assert {each["topic"] for each in findings if each["remedy"]} >= {"Monitors", "Cameras", "Calibration"}
+    assert {each["topic"] for each in findings} >= {"GPU", "Weights", "Disk"}
+    assert not (tmp_path / "lab").exists()

@@ -1,7 +1,6 @@
 """Every recorded frame shows the patch that it is logged under, by the simulator's truth."""
 
 from collections import Counter
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -17,7 +16,7 @@ from labapp.session.operator import Operator
 from labapp.session.presenter import Presenter
 from labapp.store.lab import Lab
 from tests.support.judge import Judge
-from tests.support.studies import look_alikes, record, showings, small_rig, stored_frames, write_protocol
+from tests.support.studies import look_alikes, record, seen_through, showings, small_rig, stored_frames, write_protocol
 
 HARD_RIGS = [
     {"latency_ms": 0, "jitter_ms": 0, "response_ms": 0},
@@ -32,24 +31,6 @@ def judged(lab, protocol, settings, tamper=lambda rig: rig):
     judge = Judge()
     record(lab, protocol, settings, tamper(Simulator(settings.virtual, ["one"], judge.witness).rig()))
     return judge
-
-
-class Tampered:
-    """A camera whose frames pass through `change`."""
-
-    def __init__(self, camera, change):
-        self._camera, self._change = camera, change
-
-    def __getattr__(self, name):
-        return getattr(self._camera, name)
-
-    def read(self):
-        frame = self._camera.read()
-        return replace(frame, pixels=np.ascontiguousarray(self._change(frame.pixels)))
-
-
-def seen_through(change):
-    return lambda rig: replace(rig, camera=Tampered(rig.camera, change))
 
 
 def test_no_frame_in_ten_thousand_is_under_the_wrong_patch(tmp_path):
@@ -163,7 +144,7 @@ def with_fault_in_first_patch(tmp_path, lab, fault, **keys):
     settings = small_rig(**keys)
     rig = seen_through(change)(Simulator(settings.virtual, ["one"]).rig())
     protocol = write_protocol(tmp_path, patches=["a.png"], controls=[], sweeps=[{"distance_m": 4}], frames=40)
-    record(lab, protocol, settings, rig, Operator(tell))
+    record(lab, protocol, settings, rig, Operator(tell, patience_s=0))
 
 
 def test_a_camera_that_freezes_in_the_last_showing_does_not_complete_it(tmp_path, lab):

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import pytest
 
-from labapp.errors import LabError
 from labapp.protocol.model import Pose
 from labapp.protocol.plan import Station, patch_order, stations
 from labapp.rig.virtual.simulator import Simulator
 from labapp.session import events
 from labapp.session.operator import Command, Operator
 from labapp.session.study import read_study
+from labapp.store.upkeep import Verdict, verify
 from tests.support.judge import Judge
 from tests.support.studies import record, showings, small_rig, write_protocol
 
@@ -52,7 +52,7 @@ class Script:
         return replace(frame, pixels=frame.pixels // 8 + 100) if self.covered_for > 0 else frame
 
     def _tell(self, event):
-        if isinstance(event, events.Seen):
+        if isinstance(event, events.Seen | events.Guidance):
             self._countdown = self._countdown and self._countdown - 1
             if self._countdown == 1:
                 self._act()
@@ -138,20 +138,39 @@ def test_a_go_that_answers_no_prompt_stages_nothing(script):
 def test_a_showing_that_someone_walks_through_is_done_again(script):
     assert script.run(during=2, act=lambda: setattr(script, "covered_for", 4)) == "complete"
     assert script.kept() == script.planned()
-    assert "covered" in script.said(events.Notice)[0].text
+    assert "out of sight" in next(notice.text for notice in script.said(events.Notice) if notice.is_warning)
 
 
 def test_a_lost_screen_waits_for_the_operator_and_goes_on(script):
     assert script.run(during=2, act=lambda: setattr(script, "covered_for", 10**6)) == "complete"
     assert script.kept() == script.planned()
-    assert ["lost sight" in waiting.reason for waiting in script.said(events.Waiting) if waiting.is_trouble] == [True]
+    assert [
+        "cannot see the screen" in waiting.reason for waiting in script.said(events.Waiting) if waiting.is_trouble
+    ] == [True]
 
 
-def test_a_full_disk_ends_the_session_with_only_whole_showings(script, lab, monkeypatch):
+@pytest.mark.parametrize("during", [3, 4], ids=["amid a station", "at its end"])
+def test_a_write_that_fails_pauses_the_session_which_then_lacks_nothing(script, lab, monkeypatch, during):
     def full(descriptor):
+        monkeypatch.undo()
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
-    with pytest.raises(LabError, match="No space left"):
-        script.run(during=3, act=lambda: monkeypatch.setattr(os, "fsync", full))
-    assert script.kept() == script.planned()[:2]
-    assert len(list((lab.folder / "frames/1").iterdir())) == 3
+    assert script.run(during=during, act=lambda: monkeypatch.setattr(os, "fsync", full)) == "complete"
+    assert script.kept() == script.planned()
+    (trouble,) = (waiting.reason for waiting in script.said(events.Waiting) if waiting.is_trouble)
+    assert "No space left on device. Free some space" in trouble
+    assert verify(lab) == Verdict(10 + 8, [], [])
+
+
+def test_a_disk_that_fills_up_pauses_the_session_before_a_write_fails(script, lab, monkeypatch):
+    readings = [0]
+    monkeypatch.setattr(lab, "free_bytes", lambda: readings.pop() if script.said(events.Recorded) and readings else 1e9)
+    assert script.run() == "complete"
+    assert script.kept() == script.planned()
+    assert ["disk is full" in waiting.reason for waiting in script.said(events.Waiting) if waiting.is_trouble] == [True]
+
+
+def test_a_subject_who_is_knocked_aside_starts_the_station_again(script):
+    assert script.run(during=2, act=lambda: script.simulator.put(Pose(4), (0.1, 0))) == "complete"
+    assert script.kept() == script.planned()
+    assert script.kept(retaken=True) == script.planned()[:1]

@@ -63,5 +63,5 @@ def test_a_damaged_frame_is_reported_not_scored(tmp_path, lab):
     data = bytearray((lab.folder / showing.file).read_bytes())
     data[5000] ^= 1
     (lab.folder / showing.file).write_bytes(data)
-    with pytest.raises(LabError, match=r"1-1-1\.zip are missing or damaged"):
+    with pytest.raises(LabError, match=r"1-1-1-1\.zip are missing or damaged"):
         list(stored_frames(lab, showing))

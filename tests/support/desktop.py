@@ -32,21 +32,21 @@ def two_monitors():
         stack.callback(server.wait)
         stack.callback(server.terminate)  # Unlike a kill, this lets it remove its socket.
         env = {"DISPLAY": f":{int(server.stdout.readline())}", "QT_QPA_PLATFORM": "xcb"}
-        for name, geometry, output in (
-            ("OP", f"{_OPERATOR_WIDTH}/360x768/200+0+0", "screen"),
-            ("TARGET", f"{TARGET[0]}/338x{TARGET[1]}/190+{_OPERATOR_WIDTH}+0", "none"),
-        ):
-            subprocess.run(
-                ["xrandr", "--setmonitor", name, geometry, output],
-                env=os.environ | env,
-                check=True,
-                capture_output=True,
-            )
+        _plug_in(env, "OP", f"{_OPERATOR_WIDTH}/360x768/200+0+0", "screen")
+        plug_in_target(env)
         manager = stack.enter_context(
             running("openbox", "--startup", "echo ready", env=os.environ | env, stdout=subprocess.PIPE)
         )
         manager.stdout.readline()
         yield env
+
+
+def plug_in_target(env):
+    _plug_in(env, "TARGET", f"{TARGET[0]}/338x{TARGET[1]}/190+{_OPERATOR_WIDTH}+0", "none")
+
+
+def _plug_in(env, *monitor):
+    subprocess.run(["xrandr", "--setmonitor", *monitor], env=os.environ | env, check=True, capture_output=True)
 
 
 def grab_target(env):

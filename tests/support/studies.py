@@ -2,6 +2,7 @@
 
 import json
 import math
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -54,14 +55,32 @@ def record(lab, protocol_file, settings, rig, operator=None):
     """Run a session that nothing scores. Gives its id and status."""
     study = read_study(protocol_file)
     session = begin_session(lab, study, settings, rig, [])
-    status = Runner(lab, session, study.protocol, rig, settings.mounting, operator or Operator()).run()
+    status = Runner(lab, session, rig, settings.mounting, operator or Operator(patience_s=0)).run()
     end_session(lab, session.id, status)
     return session.id, status
 
 
-def showings(lab):
+def showings(lab, *, retaken=False):
     with lab.reading() as db:
-        return db.scalars(select(ShowingRow).order_by(ShowingRow.id)).all()
+        return db.scalars(select(ShowingRow).filter_by(retaken=retaken).order_by(ShowingRow.id)).all()
+
+
+class Tampered:
+    """A camera whose frames pass through `change`."""
+
+    def __init__(self, camera, change):
+        self._camera, self._change = camera, change
+
+    def __getattr__(self, name):
+        return getattr(self._camera, name)
+
+    def read(self):
+        frame = self._camera.read()
+        return replace(frame, pixels=np.ascontiguousarray(self._change(frame.pixels)))
+
+
+def seen_through(change):
+    return lambda rig: replace(rig, camera=Tampered(rig.camera, change))
 
 
 def stored_frames(lab, showing):

@@ -1,4 +1,4 @@
-"""One station through a pinhole camera, in linear light.
+"""One station through a camera, in linear light.
 
 The world's origin is the screen's centre: x to the subject's left, y down, z away from the camera.
 """
@@ -6,10 +6,11 @@ The world's origin is the screen's centre: x to the subject's left, y down, z aw
 import cv2
 import numpy as np
 
-from labapp.images import LINEAR_LIGHT, Array
+from labapp.images import GAMMA, LINEAR_LIGHT, Array
 from labapp.protocol.model import Pose
 from labapp.protocol.rig_file import VirtualSettings
 from labapp.rig.view import UNIT_SQUARE
+from labapp.rig.virtual.lens import distorted, pinhole, straightened
 
 _SUPERSAMPLING = 3
 _BEZEL_M = 0.01
@@ -22,16 +23,18 @@ _ROOM_LIGHT = 0.85
 _SCREEN_WHITE = 0.85
 
 Region = tuple[slice, slice]
+Place = tuple[float, float]
 
 
 class Scene:
-    def __init__(self, settings: VirtualSettings, cutout: Array, pose: Pose) -> None:
-        self._settings = settings
-        self._focal_px = settings.size[0] / 2 / np.tan(np.radians(settings.fov_deg / 2))
-        self._projection = self._plane_to_picture(pose)
+    def __init__(self, settings: VirtualSettings, cutout: Array, pose: Pose, place: Place = (0, 0)) -> None:
+        """The camera is turned so that the screen is at `place` in the picture, which runs from -1 to 1."""
+        self._settings, self.pose = settings, pose
+        self._focal_px = pinhole(settings).focal_px[0]
+        self._projection = self._plane_to_picture(pose, place)
         self._screen_m = (UNIT_SQUARE - 0.5) * np.array(settings.screen_mm) / 1000
-        self.screen_corners = self._project(self._screen_m)
-        self.screen_region = self._region(self.screen_corners)
+        self.screen_corners = distorted(self._project(self._screen_m), settings)
+        self.screen_region = self._region(self._project(self._screen_m))
 
         body_m = self._body(cutout)
         picture = self._room(pose)
@@ -47,21 +50,24 @@ class Scene:
             picture[region] = picture[region] * (1 - layer[..., 3:]) + layer[..., :3]
         self.unlit = self._blurred(picture)
         """The whole picture with the screen black."""
-        self.body_corners = self._project(body_m)
+        self.body_corners = distorted(self._project(body_m), settings)
 
     def glow(self, canvas: Array) -> Array:
         """The light that a picture on the screen adds to `screen_region`."""
-        light = cv2.LUT(canvas, LINEAR_LIGHT * np.float32(_SCREEN_WHITE))
+        if response := self._settings.response:
+            light = response(canvas / np.float32(255)) ** np.float32(GAMMA)
+        else:
+            light = cv2.LUT(canvas, LINEAR_LIGHT * np.float32(_SCREEN_WHITE))
         return self._blurred(self._render(light, self._screen_m, self.screen_region))
 
-    def _plane_to_picture(self, pose: Pose) -> Array:
+    def _plane_to_picture(self, pose: Pose, place: Place) -> Array:
         yaw, pitch = np.radians([pose.yaw_deg, pose.pitch_deg])
         forward = np.array([-np.sin(yaw) * np.cos(pitch), np.sin(pitch), np.cos(yaw) * np.cos(pitch)])
         right = np.array([np.cos(yaw), 0, np.sin(yaw)])
         rotation = np.array([right, np.cross(forward, right), forward])
-        width, height = self._settings.size
-        lens = np.array([[self._focal_px, 0, (width - 1) / 2], [0, self._focal_px, (height - 1) / 2], [0, 0, 1]])
-        return lens @ np.column_stack([rotation[:, :2], [0, 0, pose.distance_m]])
+        aside = np.multiply(place, self._settings.size) / 2 / self._focal_px
+        turn = cv2.Rodrigues(np.arctan([-aside[1], aside[0], 0]))[0]
+        return pinhole(self._settings).matrix @ turn @ np.column_stack([rotation[:, :2], [0, 0, pose.distance_m]])
 
     def _project(self, points_m: Array) -> Array:
         projected = np.column_stack([points_m, np.ones(len(points_m))]) @ self._projection.T
@@ -88,6 +94,8 @@ class Scene:
         return rows[:, None] * vignette[:, None]
 
     def _region(self, corners: Array) -> Region:
+        outline = np.linspace(corners, np.roll(corners, 1, 0), 8).reshape(-1, 2)
+        corners = distorted(outline, self._settings)
         margin = 2 + 3 * self._settings.blur_px
         size = np.array(self._settings.size)
         left, top = np.clip(corners.min(0) - margin, 0, size - 1).astype(int)
@@ -107,7 +115,14 @@ class Scene:
         texture = cv2.resize(texture, (width, height), interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
         source = UNIT_SQUARE * (width, height) - 0.5
         warp = cv2.getPerspectiveTransform(source.astype(np.float32), target.astype(np.float32))
-        fine = cv2.warpPerspective(texture, warp, (size * factor).tolist())
+        if self._settings.distortion:
+            origin = np.array([columns.start, rows.start], np.float32) - 0.5
+            fine_px = np.stack(np.meshgrid(*(np.arange(side * factor, dtype=np.float32) for side in size)), -1)
+            pinhole_px = (straightened((fine_px + 0.5) / factor + origin, self._settings) - origin) * factor - 0.5
+            where = cv2.perspectiveTransform(pinhole_px, np.linalg.inv(warp))
+            fine = cv2.remap(texture, where[..., 0], where[..., 1], cv2.INTER_LINEAR)
+        else:
+            fine = cv2.warpPerspective(texture, warp, (size * factor).tolist())
         return cv2.resize(fine, size.tolist(), interpolation=cv2.INTER_AREA)
 
     def _blurred(self, light: Array) -> Array:

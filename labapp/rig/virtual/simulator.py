@@ -13,9 +13,10 @@ from labapp.images import GAMMA, Array
 from labapp.protocol.model import Pose
 from labapp.protocol.plan import Station
 from labapp.protocol.rig_file import VirtualSettings
-from labapp.rig.devices import Frame, Rig
+from labapp.rig.devices import Controls, Frame, Rig
 from labapp.rig.virtual.cutouts import cutouts
-from labapp.rig.virtual.scene import Scene
+from labapp.rig.virtual.lens import pinhole
+from labapp.rig.virtual.scene import Place, Scene
 
 _SCREEN_WIDTH_PX = 1280
 _REFRESH_S = 1 / 60
@@ -68,10 +69,23 @@ class Simulator:
         settings = self.settings
         fixed = not settings.auto_exposure and not settings.exposure_drift_pct
         screen = _Screen(self.screen_size, settings.screen_mm[0], self.show)
-        return Rig(screen, _Camera(settings.size, settings.fps, fixed, self.read, self.now_s), self.stage)
+        camera = _Camera(settings.size, settings.fps, fixed, self.read, self.now_s)
+        return Rig(screen, camera, self.stage, self.walk, self.aim, None if settings.distortion else pinhole(settings))
 
     def stage(self, station: Station) -> None:
-        self.scene = Scene(self.settings, self._cutouts[station.subject], station.pose)
+        self._cutout, self._walked_s, self._is_walking = self._cutouts[station.subject], 0.0, False
+        self.put(station.pose or _stroll(0)[0])
+
+    def walk(self, moving: bool) -> None:
+        self._is_walking = moving
+
+    def aim(self, share: float, angles_deg: tuple[float, float], place: Place) -> None:
+        (width, height), (width_mm, height_mm) = self.settings.size, self.settings.screen_mm
+        mm_a_pixel = max(width_mm / width, height_mm / height) / share
+        self.put(Pose(pinhole(self.settings).focal_px[0] * mm_a_pixel / 1000, *angles_deg), place)
+
+    def put(self, pose: Pose, place: Place = (0, 0)) -> None:
+        self.scene = Scene(self.settings, self._cutout, pose, place)
         self._unlit = _encoded(self.scene.unlit)
         self._unlit_mean = float(self.scene.unlit[::8, ::8].mean())
         for shown in self._shown:
@@ -93,6 +107,9 @@ class Simulator:
         complete_s = self._count / settings.fps
         lag_s = max(latency_s + self._random.uniform(-1, 1) * settings.jitter_ms / 1000, 0)
         self._delivered_s = max(self._delivered_s, complete_s + lag_s)
+        if self._is_walking:
+            self._walked_s += 1 / settings.fps
+            self.put(*_stroll(self._walked_s))
         pixels, truth = self._expose(complete_s)
         if settings.realtime:
             time.sleep(max(self._delivered_s - self.now_s(), 0))
@@ -141,6 +158,12 @@ class Simulator:
         return [(shown, share) for shown, share in zip(self._shown, shares, strict=True) if share.any()]
 
 
+def _stroll(time_s: float) -> tuple[Pose, Place]:
+    """Where a free-form subject is: to and fro, turning and bobbing."""
+    to_and_fro, turning, sideways, stepping = (math.sin(2 * math.pi * time_s / period_s) for period_s in (9, 5, 7, 0.6))
+    return Pose(4.5 + to_and_fro, 30 * turning), (0.4 * sideways, 0.01 * stepping)
+
+
 def _encoded(light: Array) -> Array:
     return cv2.convertScaleAbs(cv2.pow(light, 1 / GAMMA), alpha=255)
 
@@ -154,6 +177,9 @@ class _Screen:
     def show(self, pixels: Array) -> None:
         self._show(pixels)
 
+    def check(self) -> None:
+        pass
+
 
 @dataclass
 class _Camera:
@@ -162,6 +188,11 @@ class _Camera:
     fixed_exposure: bool
     _read: Callable[[], Frame]
     _now_s: Callable[[], float]
+    name: str = "virtual"
+    controls: Controls | None = None
+
+    def restart(self) -> None:
+        pass
 
     def read(self) -> Frame:
         return self._read()

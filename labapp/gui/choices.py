@@ -1,0 +1,81 @@
+"""Choosing files and detectors."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QComboBox, QFileDialog, QListWidget, QListWidgetItem, QWidget
+
+from labapp.detectors.registry import names
+from labapp.folders import PROTOCOLS
+from labapp.gui.widgets import button, memory
+
+YAML_FILES = "YAML (*.yaml *.yml);;All (*)"
+READY_RIGS = {"virtual-realtime": str(PROTOCOLS / "rigs" / "virtual-realtime.yaml"), "virtual": "virtual"}
+
+
+class FileChoice(QComboBox):
+    """Ready files, and those that were chosen lately."""
+
+    chosen = Signal()
+
+    def __init__(self, kind: str, ready: Mapping[str, str | Path], key: str) -> None:
+        super().__init__()
+        self._kind = kind
+        for file in self._recent():
+            self.addItem(Path(file).name, file)
+        for name, ready_file in ready.items():
+            self.addItem(name, str(ready_file))
+        self.setMinimumContentsLength(14)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.browse = button("Open…", self._ask, key)
+        self.currentIndexChanged.connect(self.chosen)
+
+    def choose(self, file: Path) -> None:
+        memory().setValue(self._kind, json.dumps(list(dict.fromkeys([str(file), *self._recent()]))[:8]))
+        if self.findData(str(file)) < 0:
+            self.addItem(file.name, str(file))
+        self.setCurrentIndex(self.findData(str(file)))
+        self.chosen.emit()
+
+    def _recent(self) -> list[str]:
+        return [file for file in json.loads(str(memory().value(self._kind, "[]"))) if Path(file).is_file()]
+
+    def _ask(self) -> None:
+        if file := QFileDialog.getOpenFileName(self, f"Open a {self._kind}", "", YAML_FILES)[0]:
+            self.choose(Path(file))
+
+
+class DetectorChoice(QListWidget):
+    def __init__(self) -> None:
+        super().__init__()
+        self.browse = button("Weights file…", self._ask, "Ctrl+W")
+        self.set([])
+
+    def set(self, detectors: Sequence[str]) -> None:
+        self.clear()
+        for name in dict.fromkeys([*detectors, *names()]):
+            item = QListWidgetItem(name, self)
+            item.setCheckState(Qt.CheckState.Checked if name in detectors else Qt.CheckState.Unchecked)
+
+    def ticked(self) -> list[str]:
+        return [item.text() for item in ticked(self)]
+
+    def _ask(self) -> None:
+        if file := QFileDialog.getOpenFileName(self, "Open weights", "", "Weights (*.pt *.weights);;All (*)")[0]:
+            self.set([*self.ticked(), file])
+            self.itemChanged.emit(self.item(0))
+
+
+def ticked(listed: QListWidget) -> list[QListWidgetItem]:
+    items = map(listed.item, range(listed.count()))
+    return [item for item in items if item.checkState() == Qt.CheckState.Checked]
+
+
+def ask_where(parent: QWidget, kind: str, suggestion: Path, suffix: str = ".yaml") -> Path | None:
+    dialog = QFileDialog(parent, f"Save the {kind}", str(suggestion.parent), f"*{suffix}")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix(suffix[1:])
+    dialog.selectFile(suggestion.name)
+    return Path(dialog.selectedFiles()[0]) if dialog.exec() else None

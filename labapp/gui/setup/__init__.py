@@ -1,0 +1,1 @@
+"""The forms in which a rig and a protocol are made."""

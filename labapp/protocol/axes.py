@@ -1,0 +1,16 @@
+"""How the three axes of a pose are named."""
+
+from typing import NamedTuple
+
+
+class Axis(NamedTuple):
+    word: str
+    label: str
+    form: str
+
+
+AXES = {
+    "distance_m": Axis("distance", "Distance (m)", "{:g} m"),
+    "yaw_deg": Axis("yaw", "Yaw (°)", "yaw {:g}°"),
+    "pitch_deg": Axis("pitch", "Pitch (°)", "pitch {:g}°"),
+}

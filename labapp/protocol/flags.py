@@ -1,0 +1,23 @@
+"""Why a showing may be less than sound. Flags are stored and exported under these words."""
+
+from enum import StrEnum
+
+
+class Flag(StrEnum):
+    LIGHT = "light"
+    CLIPPED = "clipped"
+    COVERED = "covered"
+    MOVED = "moved"
+    DROPPED = "dropped"
+    POSE = "pose"
+
+    @property
+    def meaning(self) -> str:
+        return {
+            Flag.LIGHT: "the light changed",
+            Flag.CLIPPED: "the screen is too bright for the camera",
+            Flag.COVERED: "the screen was out of sight for a while",
+            Flag.MOVED: "the subject moved, or something passed in front",
+            Flag.DROPPED: "the camera dropped frames",
+            Flag.POSE: "the measured pose is out of tolerance",
+        }[self]

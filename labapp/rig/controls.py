@@ -1,0 +1,68 @@
+"""Exposure, gain, white balance and focus, as each of OpenCV's back ends understands them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import cv2
+
+_VALUES = {
+    "exposure": cv2.CAP_PROP_EXPOSURE,
+    "gain": cv2.CAP_PROP_GAIN,
+    "white_balance": cv2.CAP_PROP_WB_TEMPERATURE,
+    "focus": cv2.CAP_PROP_FOCUS,
+}
+_MODES = {
+    "exposure": cv2.CAP_PROP_AUTO_EXPOSURE,
+    "white_balance": cv2.CAP_PROP_AUTO_WB,
+    "focus": cv2.CAP_PROP_AUTOFOCUS,
+}
+_STEPS = {"white_balance": 1000, "focus": 100}
+
+
+class DriverControls:
+    def __init__(self, backend: int, ask: Callable[[Callable[[Any], Any]], Any]) -> None:
+        """`ask` runs a function on the open `VideoCapture`."""
+        self._is_v4l2, self._ask = backend == cv2.CAP_V4L2, ask
+        # DirectShow has the colour temperature under an older name.
+        self._values = _VALUES | ({} if self._is_v4l2 else {"white_balance": cv2.CAP_PROP_WHITE_BALANCE_BLUE_U})
+        self._sent: dict[int, float] = {}
+        self._found: dict[int, float] = {}
+
+    def automatic(self, name: str, on: bool) -> None:
+        if name not in _MODES:
+            return
+        manual, automatic = (1, 3) if self._is_v4l2 and name == "exposure" else (0, 1)
+        if _MODES[name] not in self._found:
+            # Only V4L2 says which mode it is in.
+            found = self._ask(lambda capture: capture.get(_MODES[name])) if self._is_v4l2 else automatic
+            self._found[_MODES[name]] = manual if found == manual else automatic
+        if on:  # On Windows, setting a value would turn it off again.
+            self._sent.pop(self._values[name], None)
+        self._send(_MODES[name], automatic if on else manual)
+
+    def get(self, name: str) -> float:
+        return float(self._ask(lambda capture: capture.get(self._values[name])))
+
+    def set(self, name: str, value: float) -> None:
+        self._send(self._values[name], round(value))
+
+    def stepped(self, name: str, value: float, steps: float) -> float:
+        if name != "exposure":
+            return max(round(value + steps * _STEPS[name]), 0)
+        # V4L2 counts tenths of a millisecond; Windows, powers of two of a second.
+        return max(round(value * 2**steps), 1) if self._is_v4l2 else round(value + steps)
+
+    def send_again(self, capture: Any) -> None:
+        """A camera forgets them when it is unplugged."""
+        for setting, value in list(self._sent.items()):
+            capture.set(setting, value)
+
+    def put_back(self, capture: Any) -> None:
+        """It would keep them for the next program."""
+        for setting, value in self._found.items():
+            capture.set(setting, value)
+
+    def _send(self, setting: int, value: float) -> None:
+        self._sent.pop(setting, None)  # The order matters: a mode comes before its value.
+        self._sent[setting] = value
+        self._ask(lambda capture: capture.set(setting, value))

@@ -1,0 +1,166 @@
+"""What this computer has for a study, and what to do about what it lacks."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+
+import psutil
+
+from labapp.detectors.registry import names, resolve
+from labapp.detectors.runtime import choose_device
+from labapp.detectors.weights import local_weights, weights_sha256
+from labapp.errors import LabError
+from labapp.protocol.rig_file import CameraSettings, RigSettings
+from labapp.rig.camera import OpenCvCamera, cameras
+from labapp.rig.monitor import display_problem, monitors
+from labapp.store.calibrations import find_calibration
+from labapp.store.lab import DATABASE, Lab
+
+_PUBLISHED_STUDY_GB = 23
+_NETWORK_DISKS = ("nfs", "cifs", "smb", "afp", "fuse.sshfs", "webdav", "9p")
+_CAMERA_ACCESS = {
+    "darwin": "Allow this terminal under System Settings, Privacy & Security, Camera.",
+    "win32": "Allow desktop apps under Settings, Privacy & security, Camera.",
+}.get(sys.platform, "Check that /dev/video* exists, and that you are in the group `video`.")
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    text: str
+    remedy: str | None = None
+    """None if all is well."""
+
+
+def examine(lab_folder: Path, rig: RigSettings | None = None) -> Iterator[Finding]:
+    """With a rig, its monitor and camera are held against its file. Nothing is changed."""
+    if not (rig and rig.virtual):
+        yield from _monitors(rig)
+        yield from _cameras(rig.camera if rig else None)
+    yield from _gpu()
+    yield from _weights()
+    yield from _disk(lab_folder)
+    yield from _lab(lab_folder, rig)
+
+
+def described(findings: Sequence[Finding]) -> str:
+    lines = []
+    for topic, about in groupby(findings, key=lambda finding: finding.topic):
+        lines.append(topic)
+        lines += [f"  ! {each.text}\n    {each.remedy}" if each.remedy else f"    {each.text}" for each in about]
+    return "\n".join(lines)
+
+
+def _monitors(rig: RigSettings | None) -> Iterator[Finding]:
+    if problem := display_problem():
+        install = " On Debian and Ubuntu, Qt needs libegl1 and libxcb-cursor0." * (sys.platform == "linux")
+        yield Finding("Monitors", problem, f"A real rig needs a desktop; the virtual rig does not.{install}")
+        return
+    found = monitors()
+    for monitor in found:
+        yield Finding(
+            "Monitors",
+            "{}: {} × {} pixels; it claims to be {} mm wide.".format(
+                monitor["name"], *monitor["size"], monitor["width_mm"]
+            ),
+        )
+    if len(found) < 2:
+        yield Finding(
+            "Monitors", "There is no second monitor.", "Connect one, and extend the desktop; do not mirror it."
+        )
+    if rig and rig.screen and rig.screen.name.casefold() not in (monitor["name"].casefold() for monitor in found):
+        yield Finding(
+            "Monitors", f"None is named {rig.screen.name!r}.", "Connect it, or put a name from above in the rig file."
+        )
+    if os.environ.get("WAYLAND_DISPLAY") and os.environ.get("QT_QPA_PLATFORM") != "xcb":
+        yield Finding("Monitors", "Wayland may put the patch window on the wrong monitor.", "Set QT_QPA_PLATFORM=xcb.")
+
+
+def _cameras(named: CameraSettings | None) -> Iterator[Finding]:
+    wanted = [named] if named else [CameraSettings(source=camera.index) for camera in cameras()]
+    if not wanted:
+        yield Finding("Cameras", "None is found.", f"Connect one, or use a stream's URL. {_CAMERA_ACCESS}")
+    for settings in wanted:
+        try:
+            with closing(OpenCvCamera(settings)) as camera:
+                is_dark = camera.read().pixels.max() < 20
+        except LabError as error:
+            yield Finding(
+                "Cameras", str(error), "Check the stream's address." if settings.is_stream else _CAMERA_ACCESS
+            )
+            continue
+        index = "" if settings.is_stream else f" (source: {settings.source})"
+        text = f"{camera.name}{index}: {camera.size[0]} × {camera.size[1]} pixels at {camera.fps:.1f} frames a second."
+        remedy = None
+        if is_dark:
+            remedy = "Its picture is black. Open its shutter, or light the room."
+        elif camera.fps < 0.8 * (settings.fps or 15):
+            remedy = "That is slow. Light the room better, use a USB port with no hub, or ask for a smaller size."
+        yield Finding("Cameras", text, remedy)
+
+
+def _gpu() -> Iterator[Finding]:
+    try:
+        device = choose_device()
+    except LabError as error:
+        yield Finding("GPU", str(error), "Unset LABAPP_DEVICE, or correct it.")
+        return
+    if device == "cpu" and shutil.which("nvidia-smi") and not os.environ.get("LABAPP_DEVICE"):
+        yield Finding(
+            "GPU",
+            "NVIDIA's driver is here, but torch cannot use it.",
+            "Install a CUDA build of torch that suits the driver.",
+        )
+    else:
+        yield Finding(
+            "GPU", "None is used. Everything works on the CPU." if device == "cpu" else f"Detectors run on {device}."
+        )
+
+
+def _weights() -> Iterator[Finding]:
+    present = []
+    for name in names():
+        try:
+            if path := local_weights(spec := resolve(name)):
+                weights_sha256(spec, path)
+                present.append(name)
+        except LabError as error:
+            yield Finding("Weights", f"{name} cannot be used.", str(error))
+    remedy = "They download on first use. For a room with no network, run `labapp demo` first, or set LABAPP_MODELS."
+    yield Finding("Weights", f"On this computer: {', '.join(present) or 'none'}.", None if present else remedy)
+
+
+def _disk(folder: Path) -> Iterator[Finding]:
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    free_gb = shutil.disk_usage(existing).free / 1e9
+    mounts = [disk for disk in psutil.disk_partitions(all=True) if existing.is_relative_to(disk.mountpoint)]
+    disk = max(mounts, key=lambda disk: len(disk.mountpoint), default=None)
+    remedy = None
+    if not existing.is_dir() or not os.access(existing, os.W_OK):
+        remedy = "It cannot be written to. Choose another --lab."
+    elif str(folder).startswith("\\\\") or (
+        disk and (disk.fstype.startswith(_NETWORK_DISKS) or "remote" in disk.opts.split(","))
+    ):
+        remedy = "It is on the network, where the database is not safe. Choose a --lab on a local disk."
+    elif free_gb < _PUBLISHED_STUDY_GB:
+        remedy = f"The published study needs up to {_PUBLISHED_STUDY_GB} GB. Free some space, or choose another --lab."
+    yield Finding("Disk", f"{free_gb:,.1f} GB are free for the lab at {folder}.", remedy)
+
+
+def _lab(folder: Path, rig: RigSettings | None) -> Iterator[Finding]:
+    calibration = None
+    if (folder / DATABASE).exists():
+        try:
+            with Lab(folder) as lab:
+                calibration = find_calibration(lab, rig.name if rig else None)
+        except LabError as error:
+            yield Finding("Lab", "It does not open.", str(error))
+    if calibration:
+        yield Finding("Calibration", f"Made on {calibration.made_at:%Y-%m-%d}.")
+    elif rig and not rig.virtual:
+        yield Finding("Calibration", "There is none, so poses will not be measured.", "Run `labapp calibrate`.")

@@ -1,0 +1,56 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from labapp.analysis.comparison import compare
+from labapp.analysis.metrics import Metric
+from labapp.figures.intervals import holm, mean_interval, paired_p, share_interval
+from tests.support.simulated_studies import PATCHES, coverage, study
+
+
+def test_intervals_cover_and_equal_patches_are_seldom_called_different():
+    found = coverage(studies=250, seed=1)  # benchmarks/statistics.py runs 2,000, and so can hold narrower bounds.
+    assert 0.91 <= found["drop"] <= 0.985
+    assert found["share"] >= 0.93
+    assert found["equal called different"] <= 0.065
+    assert found["unequal called different"] > 0.5
+
+
+def test_more_poses_or_frames_of_the_same_subjects_narrow_nothing():
+    showings = study(np.random.default_rng(0))
+    doubled = pd.concat([showings, showings.assign(station=showings["station"] + 1000)])
+    once, twice = (compare(each, Metric.SUBJECT_SCORE, PATCHES) for each in (showings, doubled))
+    assert (once.units, twice.stations) == (6, 2 * once.stations)
+    pd.testing.assert_frame_equal(once.patches, twice.patches)
+
+
+@pytest.mark.parametrize(("repeats", "words"), [(1, "too little data"), (6, "this one subject only")])
+def test_one_subject_is_judged_by_its_repeats(repeats, words):
+    showings = study(np.random.default_rng(0))
+    showings = showings.assign(repeat=showings["subject"] + 1, subject="one").query(f"repeat <= {repeats}")
+    comparison = compare(showings, Metric.SUBJECT_SCORE, PATCHES)
+    assert (comparison.unit, comparison.units) == ("repeat", repeats)
+    assert words in comparison.finding("net", Metric.SUBJECT_SCORE, 0.25)
+    assert comparison.patches["mean_low"].isna().all() == (repeats == 1)
+
+
+@given(st.lists(st.integers(-100, 100), min_size=2, max_size=12, unique=True))
+def test_the_t_test_and_its_interval_are_scipys(hundredths):
+    values = np.array(hundredths) / 100
+    theirs = stats.ttest_1samp(values, 0)
+    assert (paired_p(values), *mean_interval(values, (-99, 99))) == pytest.approx(
+        (theirs.pvalue, *theirs.confidence_interval())
+    )
+
+
+@given(st.lists(st.booleans(), min_size=2, max_size=30))
+def test_shares_of_all_or_nothing_get_the_exact_binomial_interval(missed):
+    exact = stats.binomtest(sum(missed), len(missed)).proportion_ci()
+    assert share_interval(np.array(missed, float)) == pytest.approx(exact, abs=1e-6)
+
+
+def test_holms_correction():
+    assert holm(np.array([0.04, 0.01, 0.03, 0.005])) == pytest.approx([0.06, 0.03, 0.06, 0.02])

@@ -1,0 +1,91 @@
+"""An operator's keyboard and mouse."""
+
+from PySide6.QtCore import QPoint, Qt, QTimer
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QApplication, QLineEdit, QMessageBox
+
+LEFT = Qt.MouseButton.LeftButton
+
+
+class Hands:
+    def __init__(self, qtbot, window):
+        self.qtbot, self.window, self.heard, self.opened = qtbot, window, [], []
+        window.show()
+        self._activate()
+
+    def until(self, is_so):
+        self.qtbot.waitUntil(lambda: bool(is_so()), timeout=120_000)
+
+    def do(self, action, then=None):
+        """`then` answers the dialog that the action must open."""
+        failures = ["no dialog opened"] if then else []
+
+        def answer():
+            if dialog := QApplication.activeModalWidget():
+                timer.stop()
+                failures.clear()
+                try:
+                    then(dialog)
+                finally:
+                    if dialog.isVisible():
+                        failures.append("the dialog stayed open")
+                        dialog.reject()
+
+        timer = QTimer(interval=20, timeout=answer)
+        if then:
+            timer.start()
+        action()
+        timer.stop()
+        assert not failures
+        if then and self.window.isVisible():
+            self._activate()
+
+    def press(self, keys, then=None):
+        self.do(lambda: self.qtbot.keySequence(QApplication.focusWidget() or self.window, QKeySequence(keys)), then)
+        self.qtbot.wait(1)
+
+    def click(self, widget, at=None):
+        self.qtbot.mouseClick(widget, LEFT, pos=at or QPoint(8, widget.height() // 2))
+
+    def drag(self, widget, start, end):
+        self.qtbot.mousePress(widget, LEFT, pos=start)
+        self.qtbot.mouseMove(widget, end)
+        self.qtbot.mouseRelease(widget, LEFT, pos=end)
+
+    def type_into(self, field, text):
+        field.setFocus()
+        self.qtbot.keySequence(field, QKeySequence("Ctrl+A"))
+        self.qtbot.keyClicks(field, text)
+
+    def type_into_cell(self, table, row, column, text):
+        self.click(table.viewport(), table.visualRect(table.model().index(row, column)).center())
+        self.qtbot.keyClick(table, Qt.Key.Key_F2)
+        self.text(text)(table)
+        self.qtbot.wait(1)
+
+    def tick(self, listed, name):
+        (item,) = (item for item in map(listed.item, range(listed.count())) if item.text().splitlines()[0] == name)
+        listed.setCurrentItem(item)
+        self.qtbot.keyClick(listed, Qt.Key.Key_Space)
+
+    def text(self, text):
+        def enter(dialog):
+            field = [field for field in dialog.findChildren(QLineEdit) if field.isVisible()][-1]
+            self.type_into(field, text)
+            self.qtbot.keyClick(field, Qt.Key.Key_Return)
+
+        return enter
+
+    def file(self, path):
+        def choose(dialog):
+            dialog.findChild(QLineEdit, "fileNameEdit").setText(str(path))
+            dialog.accept()
+
+        return choose
+
+    def reply(self, word):
+        return lambda box: self.click(box.button(getattr(QMessageBox.StandardButton, word)))
+
+    def _activate(self):
+        with self.qtbot.waitActive(self.window):
+            self.window.activateWindow()
