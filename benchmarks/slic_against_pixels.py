@@ -1,6 +1,6 @@
 """Do superpixels help at a distance? python -m benchmarks.slic_against_pixels OUT_DIR
 
-`strong-rig` is trained with and without SLIC from three seeds, and all six patches are shown on the virtual
+`strong` is trained with and without SLIC from three seeds, and all six patches are shown on the virtual
 rig from 2 to 9 m. Patches that are already in OUT_DIR are not trained again.
 """
 
@@ -15,7 +15,7 @@ from labapp.session.conduct import run_session
 from labapp.session.study import read_study
 from labapp.store.lab import Lab
 
-STEPS = 700
+STEPS = 600
 KINDS = {"slic": {}, "pixels": {"slic": None}}
 
 
@@ -26,7 +26,7 @@ def main(out):
         for kind, overrides in KINDS.items():
             files.append(out / f"{kind}-{seed}.png")
             if not files[-1].exists():
-                train(["yolov5n"], data, files[-1], "strong-rig", overrides | {"seed": seed, "steps": STEPS})
+                train(["yolov5n"], data, files[-1], "strong", overrides | {"seed": seed, "steps": STEPS})
     protocol = {
         "name": "slic-against-pixels",
         "detectors": ["yolov5n"],

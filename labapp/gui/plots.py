@@ -4,7 +4,7 @@ import html
 from collections.abc import Mapping, Sequence
 
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, Qt, Signal
+from PySide6.QtCore import QEvent, QSize, Qt, Signal
 
 from labapp.figures.palette import Look
 from labapp.gui.widgets import Text
@@ -32,6 +32,9 @@ class Plot(pg.PlotWidget):
         self.getPlotItem().setContentsMargins(2, 8, 10, 2)
         self.setMinimumSize(200, 130)
         self._paint_in_theme()
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSize()
 
     def label(self, x_label: str, y_label: str) -> None:
         self.setLabel("bottom", html.escape(x_label))

@@ -78,7 +78,8 @@ class TrainingRecipe(Settings):
     """If given, in place of `epochs`."""
     patch_px: Annotated[tuple[_Side, _Side], Pair] = (300, 300)
     """Width and height."""
-    start: Annotated[Literal["grey", "random"], AnyCase]
+    start: Annotated[Literal["grey", "random", "strong"], AnyCase]
+    """`strong` is the ready patch of that name."""
     slic: Annotated[Slic | None, NoneOr] = None
     loss: Loss
     optimiser: Optimiser

@@ -5,13 +5,15 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor
 
 from labapp.detectors.adapter import Detector
 from labapp.errors import LabError
-from labapp.images import Array
+from labapp.folders import PATCHES
+from labapp.images import Array, read_rgb
 from labapp.patching.sampling import median_filtered
 from labapp.protocol.training_recipe import TrainingRecipe
 from labapp.training.attack import Attack
@@ -38,6 +40,9 @@ class Trainer:
 
         shape = (3, *recipe.patch_px[::-1])
         start = np.random.default_rng(recipe.seed).random(shape) if recipe.start == "random" else np.full(shape, 0.5)
+        if recipe.start == "strong":
+            start = cv2.resize(read_rgb(PATCHES / "strong.png"), recipe.patch_px, interpolation=cv2.INTER_AREA)
+            start = np.ascontiguousarray(start.transpose(2, 0, 1)) / 255
         self._patch = torch.tensor(start, dtype=torch.float32, device=self._device, requires_grad=True)
         self._superpixels = recipe.slic and Superpixels(
             shape[1:], recipe.slic.clusters, recipe.slic.spatial_weight, self._device

@@ -14,16 +14,16 @@ from labapp.session.tally import Tally
 class Display(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.heading, self.details, self.warning = Text(scale=1.5, bold=True), Text(scale=1.1), Text(bold=True)
+        self.heading, self.details, self.warning = Text(scale=2, bold=True), Text(scale=1.1), Text(bold=True)
         self.pose, self.advice, self.room = Sign(), Sign(), TopDown()
         self.camera, self.scores = Picture("The camera is off", is_live=True), LiveScores()
         self.progress, self.pace = QProgressBar(), Text(wrap=False)
         self.details.setFixedHeight(4 * self.details.fontMetrics().lineSpacing() + 2)
         self._warnings: list[str] = []
-        prompt = column(self.heading, (self.pose, 3), (self.advice, 2), self.details)
+        prompt = column(self.heading, (self.pose, 5), (self.advice, 4), self.details)
         column(
-            (row((prompt, 6), (self.camera, 5)), 5),
-            (row((self.room, 1), (self.scores, 5)), 3),
+            (row((prompt, 6), (self.camera, 5)), 2),
+            (row((self.room, 1), (self.scores, 5)), 1),
             self.warning,
             row((self.progress, 1), self.pace),
             on=self,

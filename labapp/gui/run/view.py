@@ -130,7 +130,7 @@ class RunView(View):
             self.display.announce("This cannot run", "", str(error), trouble=True)
             return None
         self.display.announce(
-            study.protocol.name, "Ready", str(estimate(study.protocol, settings)), "\n".join(study.strengths())
+            "Ready to run", study.protocol.name, str(estimate(study.protocol, settings)), "\n".join(study.strengths())
         )
         return study, settings
 
@@ -191,9 +191,18 @@ class RunView(View):
         self._tick(is_last=True)
         self._operator, self._is_waiting = None, False
         self.display.camera.clear()
+        self.display.room.point(None)
+        self.display.pace.say("")
         next_step = "The results are under Sessions." * bool(self.session_id)
         self.display.announce(
-            *(("It has failed", "Stopped") if failed else ("Finished", "Done")), str(outcome), next_step, trouble=failed
+            *(
+                ("It has failed", "Stopped")
+                if failed
+                else ("Finished", "Done" if getattr(outcome, "is_complete", True) else "Stopped")
+            ),
+            str(outcome),
+            next_step,
+            trouble=failed,
         )
         self._enable()
         self.finished.emit()
