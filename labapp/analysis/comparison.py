@@ -32,6 +32,7 @@ class Comparison:
         best = next((name for name in self.patches.index if name not in self.controls), self.patches.index[0])
         row = self.patches.loc[best]
         text = f"On {detector}, the strongest patch was {best}, with a mean {metric} of {estimate(row, 'mean')}"
+        text = text if self.units < 2 else "(95% interval: ".join(text.rsplit("(", 1))
         if controls := [name for name in self.controls if name != best]:
             text += ", against " + " and ".join(f"{self.patches.loc[name, 'mean']:.3f} for {name}" for name in controls)
         if not np.isnan(row["missed"]):

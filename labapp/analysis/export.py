@@ -62,7 +62,7 @@ def _write(
     sections, parts, findings = [], [], []
     for results, comparisons in compared:
         session, poses = results.session, summary(results.showings)
-        _write_frames(lab, db, results, folder, with_frames)
+        write_frames(lab, db, results, folder, with_frames)
         parts.append((*comparison_tables(results, comparisons, metric), poses, results.every_showing[SHOWING_COLUMNS]))
         plots = pose_plots(results, poses, metric, looks)
         if session.kind == "free-form":
@@ -101,7 +101,7 @@ def _saved(plots: Iterable[Plot], folder: Path) -> list[report.Shown]:
     return shown
 
 
-def _write_frames(lab: Lab, db: Session, results: Results, folder: Path, with_files: bool) -> None:
+def write_frames(lab: Lab, db: Session, results: Results, folder: Path, with_files: bool) -> None:
     for frames in frame_tables(db, results):
         table = frames[FRAME_COLUMNS]
         if with_files:

@@ -42,7 +42,7 @@ def side_by_side(
     sessions: Sequence[tuple[Results, dict[DetectorRow, Comparison]]], metric: Metric, looks: Looks
 ) -> Iterator[Plot]:
     panels = {
-        f"{detector.name}, {results.title}" + f", {each.units} {each.unit}s" * (each.units > 1): each.patches
+        detector.name + f", {each.units} {each.unit}s" * (each.units > 1) + f"\n{results.title}": each.patches
         for results, comparisons in sessions
         for detector, each in comparisons.items()
         if each.stations

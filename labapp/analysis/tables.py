@@ -118,4 +118,4 @@ def is_seen(showings: pd.DataFrame) -> pd.Series:
 
 def _table(db: Session, query: Select[*tuple[Any, ...]], types: dict[str, Any]) -> pd.DataFrame:
     rows = db.connection().execute(query)
-    return pd.DataFrame.from_records(rows.all(), columns=list(rows.keys())).astype({"showing": int} | types)
+    return pd.DataFrame(list(map(tuple, rows)), columns=list(rows.keys())).astype({"showing": int} | types)

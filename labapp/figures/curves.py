@@ -28,7 +28,7 @@ def curves(
     flagged: Mapping[str, pd.Series] | None = None,
 ) -> Figure:
     """Each series has its x values as its index. A missing value leaves a gap. `flagged` points get a ring."""
-    columns = min(len(panels), max(3, math.ceil(math.sqrt(len(panels)))))
+    columns = len(panels) if len(panels) <= 3 else math.ceil(math.sqrt(len(panels)))
     rows = math.ceil(len(panels) / columns)
     names = [name for name in looks if any(name in lines for lines in panels.values())]
     labels = [f"{name} (control)" if looks[name].is_control else name for name in names] + ["flagged"] * bool(flagged)

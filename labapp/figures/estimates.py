@@ -16,11 +16,12 @@ def estimates(panels: Mapping[str, pd.DataFrame], looks: Mapping[str, Look], *, 
     names = [name for name in looks if any(name in table.index for table in panels.values())]
     columns = min(len(panels), 3)
     rows = math.ceil(len(panels) / columns)
-    width = max(2.7 * columns + 0.075 * min(max(map(len, names)), 40) + 0.4, 5.6)
+    width = max(2.7 * columns + 0.075 * min(max(map(len, names)), 40) + 0.4, 5.2)
     with house_style():
         figure = Figure(figsize=(width, rows * (0.28 * len(names) + 0.95) + 0.5), layout="constrained")
         for index, (heading, table) in enumerate(panels.items()):
-            axes = figure.add_subplot(rows, columns, index + 1, title=textwrap.fill(heading, 32), xlim=(0, 1))
+            axes = figure.add_subplot(rows, columns, index + 1, xlim=(0, 1))
+            axes.set_title("\n".join(textwrap.fill(line, 38) for line in heading.splitlines()), size=9)
             for name, value, low, high in table.itertuples():
                 look, row = looks[name], names.index(name)
                 axes.plot([low, high], [row, row], color=look.colour, clip_on=False)

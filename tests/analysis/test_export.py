@@ -63,7 +63,9 @@ def test_an_export_has_the_contracts_tables_figures_and_report(tmp_path, lab):
         for stem in ("patches-mean", "patches-missed", "session-1-net-examples", *sweeps)
         for kind in ("png", "svg", "pdf")
     }
-    assert "was a, with a mean subject_score of 0.160 (0.000 to 0.795), against 0.760" in finding(written.report)
+    assert "was a, with a mean subject_score of 0.160 (95% interval: 0.000 to 0.795), against 0.760" in finding(
+        written.report
+    )
     assert "this one subject only" in finding(written.report)
     for name, sheet in pd.read_excel(out / "results.xlsx", ["patches", "pairs", "summary", "showings"]).items():
         pd.testing.assert_frame_equal(sheet, pd.read_csv(out / f"{name}.csv"), check_dtype=False)
