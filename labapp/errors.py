@@ -23,6 +23,10 @@ class DeviceError(RigError):
     """The camera, the monitor or the disk has failed. Once it is back, the session can go on."""
 
 
+class CameraError(DeviceError):
+    pass
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that names the likely meaning of a mistyped word, or else all the choices."""
     choices = list(known)

@@ -1,5 +1,6 @@
 """Patches against controls and each other, for one detector. Subjects are the unit, or else one subject's repeats."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
 
@@ -20,32 +21,54 @@ class Comparison:
     """`subject` or `repeat`."""
     units: int
     stations: int
+    every_station: int
     unseen_stations: int
+    is_subject_seen: bool
     controls: list[str]
+    absent: list[str]
+    """Patches with no score at all."""
     patches: pd.DataFrame
     """By patch, strongest first: `mean`, `missed` and `drop_from_CONTROL`, each with its interval; and `beats`."""
     pairs: pd.DataFrame
 
+    @property
+    def scope(self) -> str:
+        """What the figures rest on."""
+        left_out = f", and without {', '.join(self.absent)}" * bool(self.absent)
+        return f"{self.stations:,} of {self.every_station:,} stations{left_out}"
+
     def finding(self, detector: str, metric: Metric, threshold: float) -> str:
         if not self.stations:
             return f"No station has a {metric} of {detector} for every patch, so the patches cannot be compared."
-        best = next((name for name in self.patches.index if name not in self.controls), self.patches.index[0])
-        row = self.patches.loc[best]
-        text = f"On {detector}, the strongest patch was {best}, with a mean {metric} of {estimate(row, 'mean')}"
-        text = text if self.units < 2 else "(95% interval: ".join(text.rsplit("(", 1))
-        if controls := [name for name in self.controls if name != best]:
-            text += ", against " + " and ".join(f"{self.patches.loc[name, 'mean']:.3f} for {name}" for name in controls)
-        if not np.isnan(row["missed"]):
-            share = estimate(row, "missed", ".0%")
-            text += f". The subject was missed in {share} of its frames, at a threshold of {threshold:g}"
+        tested = [name for name in self.patches.index if name not in self.controls]
+        best = (tested or self.patches.index)[0]
+        row, controls = self.patches.loc[best], [name for name in self.controls if name != best]
+        mean = estimate(row, "mean").replace("(", "(95% interval: ")
+        against = " and ".join(f"{self.patches.loc[name, 'mean']:.3f} for {name}" for name in controls)
+        sentences = [
+            f"On {detector}, {best} had the lowest mean {metric} of the {'patches' if tested else 'controls'}: {mean}"
+            + f", against {against}" * bool(controls)
+        ]
+        if metric.startswith("subject") and not self.is_subject_seen:
+            sentences.insert(0, "The subject was never seen even without a patch, so these scores say little of one")
+        if share := estimate(row, "missed", ".0%"):
+            sentences.append(f"The subject was missed in {share} of its frames, at a threshold of {threshold:g}")
+        if self.stations < self.every_station or self.absent:
+            sentences.append(f"This rests on {self.scope}")
+        return " ".join(f"{sentence}." for sentence in [*sentences, *self._verdicts(tested)])
+
+    def _verdicts(self, tested: list[str]) -> Iterator[str]:
         if self.units < 2:
-            return f"{text}. One subject, staged once, is too little data to say whether any difference is real."
-        doubtful = [name for name in controls if name not in row["beats"]]
-        if controls and not doubtful:
-            text += ". Its drop from every control is real"
-        elif controls:
-            text += f". Over {self.units} {self.unit}s, no real drop from {' or '.join(doubtful)} is shown"
-        return f"{text}. This holds for this one subject only." if self.unit == "repeat" else f"{text}."
+            yield "One subject, staged once, is too little data to say whether any difference is real"
+            return
+        beats, over = self.patches["beats"], f"Over {self.units} {self.unit}s"
+        if self.controls and tested:
+            real = [name for name in tested if set(self.controls) <= set(beats[name])]
+            yield f"{over}, a real drop from every control is shown for {', '.join(real) or 'no patch'}"
+        if len(tested) > 1:
+            yield f"The lead over {tested[1]} {'is real' if tested[1] in beats[tested[0]] else 'may be chance'}"
+        if self.unit == "repeat":
+            yield "This holds for this one subject only"
 
 
 def estimate(row: pd.Series, column: str, form: str = "z.3f") -> str:
@@ -67,7 +90,9 @@ def compare(showings: pd.DataFrame, metric: Metric, is_control: dict[str, bool])
 
     A subject that nothing saw even without a patch says nothing of a patch; such stations count only if all are so.
     """
-    names, controls = list(is_control), [name for name, so in is_control.items() if so]
+    scored = set(showings["patch"][showings[metric.value].notna()].unique())
+    names = [name for name in is_control if name in scored or not scored]
+    controls, absent = [name for name in names if is_control[name]], [name for name in is_control if name not in names]
     seen = is_seen(showings) | (not is_seen(showings).any())
     wide = showings.assign(seen=seen).set_index(["subject", "repeat", "station", "seen", "patch"])
     scores, missed = (wide[column].unstack("patch").reindex(columns=names) for column in (metric.value, "missed"))
@@ -94,7 +119,18 @@ def compare(showings: pd.DataFrame, metric: Metric, is_control: dict[str, bool])
             key + end: value for key, three in values.items() for end, value in zip(_ENDS, three, strict=True)
         }
         rows[name]["beats"] = list(pairs["other"][(pairs["patch"] == name) & pairs["is_real"]])
-    return Comparison(unit, len(means), len(scores), unseen, controls, pd.DataFrame.from_dict(rows, "index"), pairs)
+    return Comparison(
+        unit,
+        len(means),
+        len(scores),
+        showings["station"].nunique(),
+        unseen,
+        bool(is_seen(showings).any()),
+        controls,
+        absent,
+        pd.DataFrame.from_dict(rows, "index"),
+        pairs,
+    )
 
 
 def _pairs(means: pd.DataFrame, order: list[str]) -> pd.DataFrame:
@@ -103,6 +139,7 @@ def _pairs(means: pd.DataFrame, order: list[str]) -> pd.DataFrame:
         drops = columns[other] - columns[patch]
         rows.append((patch, other, drops.mean(), *mean_interval(drops, (-1, 1)), paired_p(drops)))
     pairs = pd.DataFrame(rows, columns=["patch", "other", "drop", "drop_low", "drop_high", "p"])
+    pairs = pairs.astype(dict.fromkeys(pairs.columns[2:], float))
     adjusted = holm(pairs["p"].to_numpy(float))
     return pairs.assign(p_holm=adjusted, is_real=adjusted < LEVEL)
 
@@ -125,6 +162,7 @@ def comparison_tables(
             "unit": each.unit,
             "units": each.units,
             "stations": each.stations,
+            "stations_left_out": each.every_station - each.stations,
             "simulated": results.session.simulated,
             "session_complete": results.overview.is_complete,
         }

@@ -14,9 +14,16 @@ from labapp.analysis.comparison import compare_all, comparison_tables
 from labapp.analysis.latex import latex_table
 from labapp.analysis.metrics import THRESHOLD, Metric
 from labapp.analysis.plots import Plot, example_plots, pose_plots, side_by_side, trial_plots
-from labapp.analysis.tables import FRAME_COLUMNS, SHOWING_COLUMNS, Results, frame_tables, read_results, summary
+from labapp.analysis.tables import (
+    FRAME_COLUMNS,
+    SHOWING_COLUMNS,
+    Results,
+    frame_tables,
+    read_results,
+    session_looks,
+    summary,
+)
 from labapp.analysis.workbook import write_workbook
-from labapp.figures.palette import looks_of
 from labapp.figures.style import rendered
 from labapp.files import results_folder
 from labapp.store.frames import read_pngs
@@ -57,7 +64,7 @@ def _write(
 ) -> tuple[list[str], list[str]]:
     for name in ("figures", "tables"):
         (folder / name).mkdir()
-    looks = looks_of((patch.name, patch.is_control) for results in every for patch in results.session.patches)
+    looks = session_looks(every)
     compared = [(results, compare_all(results, metric)) for results in every]
     sections, parts, findings = [], [], []
     for results, comparisons in compared:

@@ -28,7 +28,7 @@ def latex_table(results: Results, detector: str, comparison: Comparison, metric:
         else "There is too little data for intervals"
     )
     caption = _text(
-        f"{detector}, {results.session.name} ({results.title}), at {comparison.stations} stations. The subject is "
+        f"{detector}, {results.session.name} ({results.title}), at {comparison.scope}. The subject is "
         f"missed in a frame if its score is under {results.threshold:g}. {intervals}."
     )
     caption += r" $^*$Real after Holm's correction." * (comparison.units > 1)

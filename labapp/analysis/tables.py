@@ -1,6 +1,6 @@
 """A session's results as data frames."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,11 @@ from sqlalchemy.orm import Session
 
 from labapp.analysis.metrics import THRESHOLD
 from labapp.errors import InputError
+from labapp.figures.palette import Look, looks_of
 from labapp.protocol.flags import Flag
 from labapp.protocol.model import Pose
 from labapp.store.lab import Lab
-from labapp.store.queries import Overview, find_session, frame_rows, overview, showing_facts, showing_means
+from labapp.store.queries import Overview, find_session, frame_rows, overview, patch_names, showing_facts, showing_means
 from labapp.store.schema import MEASURED, SCORES, NoteRow, SessionRow, StationRow
 
 METRICS = list(SCORES)
@@ -39,6 +40,7 @@ class Results:
     """Every staging, those that were retaken too."""
     notes: list[NoteRow]
     threshold: float
+    known_patches: list[str]
     every_showing: pd.DataFrame
     """SHOWING_COLUMNS, `showing` and `archive`. The frames of a still scene are one measurement: their mean."""
 
@@ -50,7 +52,12 @@ class Results:
     @property
     def title(self) -> str:
         marks = ", SIMULATED" * self.session.simulated + ", INCOMPLETE" * (not self.overview.is_complete)
-        return f"session {self.session.id}{marks}"
+        return f"session {self.session.id}{marks}" + ", PARTLY SCORED" * bool(self.overview.unscored)
+
+
+def session_looks(sessions: Sequence[Results]) -> dict[str, Look]:
+    patches = [(patch.name, patch.is_control) for results in sessions for patch in results.session.patches]
+    return looks_of(patches, list(dict.fromkeys(name for results in sessions for name in results.known_patches)))
 
 
 def load_results(lab: Lab, session_key: int | str, threshold: float = THRESHOLD) -> Results:
@@ -83,7 +90,7 @@ def read_results(db: Session, session_key: int | str, threshold: float = THRESHO
         camera_locked=(session.camera_lock or {}).get("fixed"),
     )
     columns = [*SHOWING_COLUMNS, "showing", "archive", "detector_id"]
-    return Results(session, counts, list(stations), list(notes), threshold, showings[columns])
+    return Results(session, counts, list(stations), list(notes), threshold, patch_names(db), showings[columns])
 
 
 def frame_tables(db: Session, results: Results) -> Iterator[pd.DataFrame]:

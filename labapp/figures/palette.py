@@ -29,8 +29,16 @@ def looks(patches: Sequence[str], controls: Sequence[str]) -> dict[str, Look]:
     }
 
 
-def looks_of(patches: Iterable[tuple[str, bool]]) -> dict[str, Look]:
-    """From names, each with whether it is a control. A name that comes again keeps its first look."""
-    kinds = dict(reversed(pairs := list(patches)))
-    names = list(dict.fromkeys(name for name, _ in pairs))
-    return looks([name for name in names if not kinds[name]], [name for name in names if kinds[name]])
+def looks_of(patches: Iterable[tuple[str, bool]], known: Sequence[str]) -> dict[str, Look]:
+    """For names, each with whether it is a control. A patch's look goes by its place among the `known` names.
+
+    Only if an earlier one of these has its colour, and another is free, does it take that.
+    """
+    pairs, places = sorted(patches), {name: place for place, name in enumerate(known)}
+    chosen: dict[str, Look] = {}
+    for name in sorted({name for name, is_control in pairs if not is_control}, key=places.__getitem__):
+        taken, place = {look.colour for look in chosen.values()}, places[name]
+        offered = [_COLOURS[(place + step) % len(_COLOURS)] for step in range(len(_COLOURS))]
+        colour = next((colour for colour in offered if colour not in taken), offered[0])
+        chosen[name] = Look(colour, _MARKERS[place % len(_MARKERS)], False)
+    return chosen | looks([], [name for name, is_control in pairs if is_control and name not in chosen])

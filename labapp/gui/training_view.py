@@ -19,6 +19,7 @@ from labapp.gui.picture import Picture
 from labapp.gui.plots import Plot
 from labapp.gui.widgets import View, ask, button, column, memory, row
 from labapp.images import Array, read_rgb
+from labapp.protocol.fields import beside
 from labapp.protocol.patch_record import PatchRecord, checkpoint_path, read_record
 from labapp.protocol.recipes import ready_recipes
 from labapp.store.lab import Lab
@@ -74,7 +75,7 @@ class TrainingView(View):
 
     @property
     def _out(self) -> Path:
-        return Path(self.out.text().strip() or "patch.png").expanduser()
+        return beside(Path(), self.out.text().strip() or "patch.png")
 
     def _start(self) -> None:
         if not self.data.text().strip() or not self.detectors.ticked():
@@ -84,7 +85,7 @@ class TrainingView(View):
             return
         arguments = {
             "detectors": self.detectors.ticked(),
-            "data": Path(self.data.text().strip()).expanduser(),
+            "data": beside(Path(), self.data.text().strip()),
             "out": self._out,
             "recipe": self.recipe.currentText(),
             "overrides": [setting for setting in self.overrides.text().split(";") if setting.strip()],

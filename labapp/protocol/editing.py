@@ -3,32 +3,41 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from difflib import SequenceMatcher
-from io import BytesIO
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import ScalarNode
+from ruamel.yaml.reader import Reader
+from ruamel.yaml.resolver import VersionedResolver
+from ruamel.yaml.tokens import ScalarToken
 
-from labapp.protocol.document import Document
+from labapp.errors import InputError
+from labapp.protocol.document import Document, parse_document
 
-_COMMENT = re.compile(r"(?:^|(?<=\s))#.*?(?=\s*$)", re.MULTILINE)
 _RANGE = re.compile(r"(?:from\s+)?(\S+)\s+to\s+(\S+?),?\s+(?:step|by)\s+(\S+)", re.IGNORECASE)
 
 
 def edited(document: Document | None, values: Mapping[str, Any]) -> bytes:
     """`values` are text, as in `Document.data`; None removes a key, and keys that are not given stay."""
-    yaml = YAML()
-    yaml.preserve_quotes, yaml.width = True, 120
-    yaml.indent(mapping=2, sequence=4, offset=2)
-    root = yaml.load(document.source) if document else CommentedMap()
-    before = _dumped(yaml, root)
-    _update(root, document.data if document else {}, values, depth=0)
-    after = _dumped(yaml, root)
+    text = Reader(document.source).buffer.rstrip("\0").lstrip("\ufeff").replace("\r\n", "\n") if document else "{}"
+    old = document.data if document else {}
+    plain = CommentedMap({key: _styled(value, 1) for key, value in old.items()})
+    _update(plain, old, values, depth=0)
+    after = _dumped(plain)
+    # An alias, or a comment in an awkward place, can make the edit say something else. Then the layout gives way.
+    with suppress(InputError, YAMLError):
+        _update(written := _yaml().load(text), old, values, depth=0)
+        if document and parse_document(_dumped(written).encode(), document.path).data == plain:
+            after = _dumped(written)
     # A comment belongs to the item before it, and would go with an item that is removed.
-    kept = _COMMENT.findall(after)
-    return (after + "".join(f"{comment}\n" for comment in _COMMENT.findall(before) if comment not in kept)).encode()
+    kept = _comments(after)
+    return (after + "".join(f"{comment}\n" for comment in _comments(text) if comment not in kept)).encode()
 
 
 def axis_text(axis: Any) -> str:
@@ -84,22 +93,42 @@ def _changed(node: Any, old: Any, new: Any, depth: int) -> Any:
 
 
 def _styled(value: Any, depth: int) -> Any:
-    """Numbers without quotes, and short lists on one line."""
+    """Short lists go on one line."""
     node: Any
     if isinstance(value, dict):
         node = CommentedMap({key: _styled(item, depth + 1) for key, item in value.items() if item is not None})
     elif isinstance(value, list):
         node = CommentedSeq([_styled(item, depth + 1) for item in value])
-    elif re.fullmatch(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{0,4}[1-9])?", value):
-        return float(value) if "." in value else int(value)
     else:
-        return {"true": True, "false": False}.get(value, value)
+        return value
     if depth > 1 or len(str(value)) < 50:
         node.fa.set_flow_style()
     return node
 
 
-def _dumped(yaml: YAML, root: Any) -> str:
-    file = BytesIO()
-    yaml.dump(root, file)
-    return file.getvalue().decode()
+class _AllText(VersionedResolver):
+    """As in `Document`, so that `True`, `+5` and `007` are written back as they came."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        tag = super().resolve(kind, value, implicit)
+        return self.DEFAULT_SCALAR_TAG if kind is ScalarNode and not str(tag).endswith(":null") else tag
+
+
+def _yaml() -> YAML:
+    yaml = YAML()
+    yaml.Resolver, yaml.preserve_quotes, yaml.width = _AllText, True, 120
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    return yaml
+
+
+def _dumped(root: Any) -> str:
+    _yaml().dump(root, file := StringIO())
+    return file.getvalue()
+
+
+def _comments(text: str) -> list[str]:
+    """What follows a # that is not inside a value."""
+    values = [token for token in YAML(typ="safe", pure=True).scan(text) if isinstance(token, ScalarToken)]
+    edges = [0, *(mark.index for token in values for mark in (token.start_mark, token.end_mark)), len(text)]
+    between = "\n".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return [comment.rstrip() for comment in re.findall("#.*", between)]

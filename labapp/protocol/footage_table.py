@@ -1,6 +1,7 @@
 """The CSV that says what is in footage recorded elsewhere."""
 
 import csv
+import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
@@ -133,7 +134,7 @@ def _clip(table: FootageTable, line: int, names: list[str], cells: list[str]) ->
         clip = Clip.model_validate(given, context={"folder": table.path.resolve().parent})
     except ValidationError as error:
         raise table.error(line, first_fault(error)[1].replace("The key", "The value of")) from error
-    if not clip.file.is_file():
+    if not os.path.isfile(clip.file):  # noqa: PTH113 (pathlib raises for a name that is too long)
         raise table.error(line, f"There is no video at {clip.file}.")
     return clip
 

@@ -15,7 +15,7 @@ from typing import Any
 import cv2
 from cv2_enumerate_cameras import CameraInfo, enumerate_cameras
 
-from labapp.errors import DeviceError, InputError, RigError
+from labapp.errors import CameraError, InputError, RigError
 from labapp.protocol.rig_file import CameraSettings, without_secrets
 from labapp.rig.controls import DriverControls
 from labapp.rig.devices import Controls, Frame, measure_fps
@@ -62,7 +62,7 @@ class OpenCvCamera:
         height, width = frame.pixels.shape[:2]
         if (width, height) != self.size:
             self.restart()
-            raise DeviceError(
+            raise CameraError(
                 f"{self._name} gives {width} × {height} pixels, not {self.size[0]} × {self.size[1]}. "
                 "Set the camera to that size, or change `size` in the rig file."
             )
@@ -84,8 +84,8 @@ class OpenCvCamera:
         except queue.Empty:
             raise self._silent(patience_s) from None
 
-    def _silent(self, for_s: float) -> DeviceError:
-        return DeviceError(f"{self._name} has sent nothing for {for_s:g} s. Check its connection.")
+    def _silent(self, for_s: float) -> CameraError:
+        return CameraError(f"{self._name} has sent nothing for {for_s:g} s. Check its connection.")
 
     def _ask(self, request: Callable[[Any], Any]) -> Any:
         """A `VideoCapture` may be used by one thread only."""
@@ -99,24 +99,33 @@ class OpenCvCamera:
 
     def _grab(self, capture: cv2.VideoCapture) -> None:
         while not self._closing.is_set():
-            delivered, pixels = capture.read()
-            if delivered:
-                frame = Frame(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), self.now_s(), datetime.now(UTC))
-                if self._frames.full():
-                    with suppress(queue.Empty):
-                        self._frames.get_nowait()
-                self._frames.put(frame)
-                while not self._requests.empty():
-                    request, answer = self._requests.get()
-                    if answer.set_running_or_notify_cancel():
-                        answer.set_result(request(capture))
+            try:
+                delivered = self._take_frame(capture)
+            except cv2.error:  # Such as for a corrupt MJPG frame.
+                delivered = False
             if (self._is_stuck.is_set() or not delivered) and not self._closing.wait(0.5):
                 capture.release()
-                with suppress(InputError):
+                with suppress(InputError, OSError, cv2.error):
                     capture = self._open()
                 self._is_stuck.clear()
-        self._driver.put_back(capture)
+        with suppress(cv2.error):
+            self._driver.put_back(capture)
         capture.release()
+
+    def _take_frame(self, capture: cv2.VideoCapture) -> bool:
+        delivered, pixels = capture.read()
+        if not delivered:
+            return False
+        frame = Frame(cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB), self.now_s(), datetime.now(UTC))
+        if self._frames.full():
+            with suppress(queue.Empty):
+                self._frames.get_nowait()
+        self._frames.put(frame)
+        while not self._requests.empty():
+            request, answer = self._requests.get()
+            if answer.set_running_or_notify_cancel():
+                answer.set_result(request(capture))
+        return True
 
     def _open(self) -> cv2.VideoCapture:
         source = self._settings.source

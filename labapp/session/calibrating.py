@@ -1,13 +1,16 @@
 """Calibrate a rig: lock the camera, time the latency, measure the colours, then fit the lens."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from labapp.errors import LabError, RigError
-from labapp.protocol.calibration import Calibration, Lens
+from labapp.images import Array
+from labapp.protocol.calibration import Calibration, ColourResponse, Lens
 from labapp.protocol.rig_file import RigSettings
 from labapp.rig.board import Board, BoardView, board_pose, fit_lens
 from labapp.rig.colours import charts, draw_chart, fit_response, read_chart
@@ -15,15 +18,15 @@ from labapp.rig.devices import Frame, Rig
 from labapp.rig.evidence import Expectation
 from labapp.rig.opening import open_rig
 from labapp.rig.pose import camera_pose
-from labapp.rig.view import ScreenView
 from labapp.session import events
-from labapp.session.locking import lock_camera
+from labapp.session.locking import CameraLock, lock_camera
 from labapp.session.operator import Command, Operator
 from labapp.session.presenter import Presenter, Proof
 from labapp.session.snapshot import hardware
 from labapp.store.calibrations import save_calibration, with_colours
 from labapp.store.lab import Lab
 
+T = TypeVar("T")
 _CHART_WIDTH_PX = 80
 _BOARD_SHARE = 0.33
 _STILL_FOR_S = 0.4
@@ -76,24 +79,16 @@ class Calibrator:
     def __init__(self, rig: Rig, operator: Operator) -> None:
         self._rig, self._operator = rig, operator
         self._presenter = Presenter(rig.screen, rig.camera, self._on_frame)
-        self._may_go = False
+        self._may_go, self._claims_fixed = False, rig.camera.fixed_exposure
 
     def run(self, settings: RigSettings) -> Calibration:
         rig = self._rig
         self._step(0, "Stand the screen about 2 m from the camera and facing it, in the light of your study")
         rig.aim(max(2 * _CHART_WIDTH_PX / rig.camera.size[0], 0.2), (0, 0), (0, 0))
-        view = self._staged_view()
-        self._step(1, "Locking the camera, and measuring latency and colours. Stay out of the picture")
-        lock = lock_camera(rig, self._presenter, view, {})
-        self._operator.tell(events.Notice(str(lock), is_warning=not lock.fixed))
-        view, latencies, seen = self._presenter.locate(), [], []
-        for chart in (*charts(), *charts()):
-            canvas, proof = draw_chart(chart, rig.screen.size), Proof()
-            frames = self._presenter.record(view, canvas, Expectation(canvas), 5, proof)
-            seen.append(read_chart(np.mean([view.colours(frame.pixels) for frame in frames], 0)))
-            latencies.append(proof.latency_ms)
-        response, response_error = fit_response(np.concatenate([charts()] * 2), np.array(seen))
-        views = list(self._board_views())
+        self._ask(events.Waiting("Then go."))
+        lock, latencies, (response, response_error) = self._until_done(self._measure_colours)
+        board, canvas = Board.filling(rig.screen.size, rig.screen_m[0])
+        views = [self._until_done(partial(self._board_view, board, canvas, goal)) for goal in _GOALS]
         return Calibration(
             made_at=datetime.now(UTC),
             hardware=hardware(rig, settings),
@@ -105,38 +100,52 @@ class Calibrator:
             controls=lock.values if lock.fixed else {},
         )
 
-    def _staged_view(self) -> ScreenView:
-        waiting = events.Waiting("Then go.")
+    def _until_done(self, step: Callable[[], T]) -> T:
+        """A fault costs only its own step."""
         while True:
-            if self._operator.attended:
-                self._may_go = False
-                self._operator.prompt(waiting)
-                while not self._may_go:
-                    self._on_frame(self._rig.camera.read(), 1 / self._rig.camera.fps / 2)
             try:
-                view = self._presenter.locate()
-                if view.size_px[0] < _CHART_WIDTH_PX:
-                    raise RigError(f"The screen must be {_CHART_WIDTH_PX} pixels wide in the picture. Bring it nearer.")
-                return view
+                return step()
             except RigError as error:
                 if not self._operator.attended:
                     raise
-                waiting = events.Waiting(f"{error} Then go.", is_trouble=True)
+                self._ask(events.Waiting(f"{error} Then go.", is_trouble=True))
 
-    def _board_views(self) -> Iterator[BoardView]:
-        rig = self._rig
-        board, canvas = Board.filling(rig.screen.size, rig.screen_m[0])
-        next(self._presenter.watch(canvas))
-        for number, goal in enumerate(_GOALS, 2):
-            self._step(number, goal.words)
-            rig.aim(_BOARD_SHARE, goal.angles_deg, goal.place)
-            yield self._still_view(board, goal)
+    def _ask(self, waiting: events.Waiting) -> None:
+        self._may_go = not self._operator.attended
+        if self._operator.attended:
+            self._operator.prompt(waiting)
+        while not self._may_go:
+            try:
+                self._on_frame(self._rig.camera.read(), 1 / self._rig.camera.fps / 2)
+            except RigError:
+                self._obey(0.1)
 
-    def _still_view(self, board: Board, goal: _Goal) -> BoardView:
+    def _measure_colours(self) -> tuple[CameraLock, list[float], tuple[ColourResponse, float]]:
+        rig, view = self._rig, self._presenter.locate()
+        if view.size_px[0] < _CHART_WIDTH_PX:
+            raise RigError(f"The screen must be {_CHART_WIDTH_PX} pixels wide in the picture. Bring it nearer.")
+        self._step(1, "Locking the camera, and measuring latency and colours. Stay out of the picture")
+        rig.camera.fixed_exposure = self._claims_fixed
+        lock = lock_camera(rig, self._presenter, view, {})
+        self._operator.tell(events.Notice(str(lock), is_warning=not lock.fixed))
+        view, latencies, seen = self._presenter.locate(), [], []
+        for chart in (*charts(), *charts()):
+            canvas, proof = draw_chart(chart, rig.screen.size), Proof()
+            frames = self._presenter.record(view, canvas, Expectation(canvas), 5, proof)
+            seen.append(read_chart(np.mean([view.colours(frame.pixels) for frame in frames], 0)))
+            latencies.append(proof.latency_ms)
+        return lock, latencies, fit_response(np.concatenate([charts()] * 2), np.array(seen))
+
+    def _board_view(self, board: Board, canvas: Array, goal: _Goal) -> BoardView:
+        self._step(_GOALS.index(goal) + 2, goal.words)
+        self._rig.aim(_BOARD_SHARE, goal.angles_deg, goal.place)
+        return self._still_view(board, canvas, goal)
+
+    def _still_view(self, board: Board, canvas: Array, goal: _Goal) -> BoardView:
         size, said, started_s = np.array(self._rig.camera.size), "", self._rig.camera.now_s()
         rough = Lens(focal_px=(0.8 * size[0],) * 2, centre_px=tuple(size / 2))  # It can tell a turned board.
         since: tuple[float, BoardView] | None = None
-        for frame in self._presenter.watch():
+        for frame in self._presenter.watch(canvas):
             advice = "Hold it still"
             if (view := board.find(frame.pixels)) is None:
                 advice, since = (
@@ -162,6 +171,9 @@ class Calibrator:
 
     def _on_frame(self, frame: Frame, patience_s: float = 0) -> None:
         self._operator.tell(events.Seen(frame.pixels, None))
+        self._obey(patience_s)
+
+    def _obey(self, patience_s: float) -> None:
         command = self._operator.next_command(patience_s)
         if command is Command.STOP:
             raise LabError("Calibration was stopped, and nothing is saved.")

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from labapp.detectors.registry import resolve
 from labapp.errors import InputError, LabError
+from labapp.figures.palette import looks_of
 from labapp.protocol.calibration import Calibration
 from labapp.protocol.model import Protocol
 from labapp.protocol.rig_file import RigSettings, read_rig
@@ -24,7 +25,7 @@ from labapp.session.study import Study
 from labapp.store.calibrations import find_calibration, with_colours
 from labapp.store.frames import BYTES_PER_PIXEL
 from labapp.store.lab import Lab
-from labapp.store.queries import Overview, find_session, overview_of
+from labapp.store.queries import Overview, find_session, overview_of, patch_names
 from labapp.store.schema import DetectorRow, SessionRow
 from labapp.store.upkeep import clear_strays
 
@@ -57,6 +58,7 @@ def resume_session(
         session = find_session(db, session_key)
     with lab.claim(session.id), _Conductor(lab, operator) as conductor:
         counts = overview_of(lab, session.id)
+        is_rig_given = settings is not None
         if lacking := counts.planned_showings - counts.showings:
             if session.kind == "imported":
                 raise InputError(f"Session {session.id} is an import that was cut short. Delete it, and import again.")
@@ -66,10 +68,12 @@ def resume_session(
         if lacking and settings:
             protocol = session.read_protocol()
             with open_rig(settings, protocol.subjects) as rig:
-                if changed := difference(hardware(rig, settings), session.devices):
+                # A rig that is given vouches for a camera with a new name or address.
+                vouched = {"camera": rig.camera.name} if is_rig_given else {}
+                if changed := difference(hardware(rig, settings), session.devices | vouched):
                     raise InputError(f"This is not the rig of session {session.id}: its {changed}.")
                 _require_room(lab, protocol, rig, lacking)
-                conductor.record(reopen_session(lab, session.id), detectors, settings, rig)
+                conductor.record(reopen_session(lab, session.id, rig.camera.name), detectors, settings, rig)
         elif session.status != "complete":
             end_session(lab, session.id, "complete")
         return conductor.finish(session, detectors)
@@ -102,7 +106,11 @@ class _Conductor:
 
     def record(self, session: SessionRow, detectors: Sequence[DetectorRow], settings: RigSettings, rig: Rig) -> None:
         lab, operator, counts = self._lab, self._operator, overview_of(self._lab, session.id)
-        operator.tell(Started(session.id, session.read_protocol(), session.simulated, counts.showings, counts.unscored))
+        with lab.reading() as db:
+            looks = looks_of([(patch.name, patch.is_control) for patch in session.patches], patch_names(db))
+        operator.tell(
+            Started(session.id, session.read_protocol(), session.simulated, counts.showings, counts.unscored, looks)
+        )
         self._following = self._background.submit(self._follow, session.id, detectors)
         try:
             runner = Runner(lab, session, rig, settings.mounting, operator, self.scoring.is_alone)

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from labapp.boxes import Box
 from labapp.detectors.scores import Scores
+from labapp.figures.palette import Look
 from labapp.images import Array
 from labapp.protocol.model import Protocol
 from labapp.protocol.plan import Station
@@ -32,6 +33,7 @@ class Started:
     simulated: bool
     showings_done: int
     unscored: int
+    looks: dict[str, Look]
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,8 @@ from labapp.rig.view import UNIT_SQUARE, ScreenView
 from labapp.session.events import Guidance
 from labapp.session.presenter import Presenter
 
-IsAlone = Callable[[Array, Array], bool]
-"""Given a frame and the screen's corners: whether the subject is the only person in it."""
+IsAlone = Callable[[Array, Array], bool | None]
+"""Given a frame and the screen's corners: whether the subject is the only person in it, if that can be told."""
 
 _CALM_GLANCES = 2
 _THUMBNAIL = (160, 90)
@@ -68,7 +68,10 @@ class Guide:
         room = cv2.resize(room, _THUMBNAIL, interpolation=cv2.INTER_AREA)
         before, self._before = self._before, (view, room)
         is_moving = bool(before and np.mean(cv2.absdiff(room, before[1]).max(2) > _MOTION_LEVELS) > _MOTION_SHARE)
-        has_company = is_in_place and not is_moving and not self._is_alone(pixels, view.corners)
+        is_alone = self._is_alone(pixels, view.corners) if is_in_place and not is_moving else True
+        if is_alone is None:
+            return "No detector is working, so say go yourself"
+        has_company = not is_alone
         was_moved = bool(self._last_station and not view.agrees_with(self._last_station))
         self._was_touched |= is_moving or has_company or was_moved
         is_calm = before and view.agrees_with(before[0]) and is_in_place and not (is_moving or has_company)

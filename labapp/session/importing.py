@@ -11,7 +11,7 @@ from typing import Any, get_args
 import cv2
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from labapp.datasets.video import VideoFacts, read_video, video_facts
 from labapp.detectors.registry import resolve_all
@@ -30,7 +30,7 @@ from labapp.session.snapshot import end_session, opening, patch_row
 from labapp.store.frames import BYTES_PER_PIXEL, read_frames
 from labapp.store.lab import Lab
 from labapp.store.queries import Overview, overview_of, reference_of, showings_at
-from labapp.store.schema import PatchRow, SessionRow, StationRow
+from labapp.store.schema import PatchRow, SessionRow, ShowingRow, StationRow
 from labapp.store.upkeep import delete_session
 
 _REFERENCE = "reference"
@@ -141,13 +141,22 @@ def _cut(table: FootageTable, file: Path, lines: list[int]) -> Iterator[tuple[in
     """One pass, by each frame's own time: at a variable rate, seeking by number is wrong."""
     clips: list[Clip] = [table.clips[line] for line in lines]
 
+    latest_s = 0.0
+
+    def is_wanted(time_s: float | None) -> bool:
+        nonlocal latest_s
+        if time_s is not None and time_s < latest_s:
+            raise InputError(f"The times in {file} run backwards after {latest_s:.1f} s. Convert it to MP4.")
+        latest_s = time_s or 0
+        return bool(line_at(time_s))
+
     def line_at(time_s: float | None) -> int:
         if time_s is None:
             raise InputError(f"The frames of {file} have no times. Convert it to MP4.")
         index = bisect_right(clips, round(time_s, 6), key=lambda clip: clip.start_s) - 1
         return lines[index] if index >= 0 and round(time_s, 6) < clips[index].end_s else 0
 
-    return groupby(read_video(file, lambda time_s: bool(line_at(time_s))), lambda frame: line_at(frame[0]))
+    return groupby(read_video(file, is_wanted), lambda frame: line_at(frame[0]))
 
 
 def _timed(
@@ -166,18 +175,17 @@ def _flag_shifts(lab: Lab, session_id: int, tell: Callable[[Event], None]) -> No
     with lab.reading() as db:
         stations = db.scalars(select(StationRow).filter_by(session_id=session_id)).all()
     for station in stations:
-        with lab.writing() as db:
+        with lab.reading() as db:
             showings = showings_at(db, station)
             (first,) = read_frames(lab.folder / (reference_of(db, station) or showings[0]).file, [0])
-            for showing in filter(lambda showing: showing.patch, showings):
-                count = showing.frame_count
-                if any(
-                    _has_shifted(pixels, first)
-                    for pixels in read_frames(lab.folder / showing.file, {0, count // 2, count - 1})
-                ):
-                    showing.flags = [Flag.MOVED]
-            if any(showing.flags for showing in showings):
-                tell(Notice(f"Station {station.number}: the picture shifts, so showings are flagged.", is_warning=True))
+        shifted = []
+        for showing in filter(lambda showing: showing.patch, showings):
+            frames = read_frames(lab.folder / showing.file, {0, showing.frame_count // 2, showing.frame_count - 1})
+            shifted += [showing.id] * any(_has_shifted(pixels, first) for pixels in frames)
+        if shifted:
+            with lab.writing() as db:
+                db.execute(update(ShowingRow).where(ShowingRow.id.in_(shifted)).values(flags=[Flag.MOVED]))
+            tell(Notice(f"Station {station.number}: the picture shifts, so showings are flagged.", is_warning=True))
 
 
 def _has_shifted(pixels: Array, first: Array) -> bool:

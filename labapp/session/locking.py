@@ -15,6 +15,7 @@ from labapp.session.presenter import Presenter
 
 _GREY, _BLACK, _WHITE, _YELLOW, _BLUE = (128,) * 3, (0,) * 3, (255,) * 3, (255, 220, 0), (0, 60, 255)
 _VISIBLE = {"exposure": 0.1, "white_balance": 0.03, "focus": 0.15}
+_AS_SHARP = 0.07
 _REACTION = 0.012
 _STEADY_FOR_S = 0.6
 _PATIENCE_S = 5
@@ -26,7 +27,7 @@ class CameraLock:
     """The controls that the picture was seen to obey."""
     values: dict[str, float]
     fixed: bool
-    """Whether brightness and colour then kept still while the screen changed."""
+    """Whether no automatic was left on that could be seen to matter."""
 
     def __str__(self) -> str:
         if not self.fixed:
@@ -39,12 +40,19 @@ def lock_camera(rig: Rig, presenter: Presenter, view: ScreenView, preset: Mappin
     """At the `preset` values or, with none, as the camera sets itself for a grey screen."""
     eye, camera = _Eye(rig, presenter, view), rig.camera
     values: dict[str, float] = {}
+    is_focusing = False
     if (controls := camera.controls) and not camera.fixed_exposure:
         for name in _VISIBLE:
             controls.automatic(name, True)
         wanted = eye.look(_GREY)
         for name in _VISIBLE:
-            if (value := _hold(controls, name, eye, preset.get(name), wanted[name])) is not None:
+            start = preset.get(name)
+            if name == "focus" and start is None:
+                start = _sharpest(controls, eye, wanted[name])
+            if name == "focus" and start is None:
+                is_focusing = True
+                controls.automatic(name, True)
+            elif (value := _hold(controls, name, eye, start, wanted[name])) is not None:
                 values[name] = value
             elif name != "focus":
                 controls.automatic(name, True)
@@ -52,8 +60,27 @@ def lock_camera(rig: Rig, presenter: Presenter, view: ScreenView, preset: Mappin
                 controls.set("gain", gain)
                 values["gain"] = gain
         camera.fps = measure_fps(presenter.watch().__next__)  # A long exposure lowers it.
-    camera.fixed_exposure = (camera.fixed_exposure or "exposure" in values) and not eye.sees_reaction()
+    camera.fixed_exposure = (
+        (camera.fixed_exposure or "exposure" in values) and not is_focusing and not eye.sees_reaction()
+    )
     return CameraLock([name for name in _VISIBLE if name in values], values, camera.fixed_exposure)
+
+
+def _sharpest(controls: Controls, eye: "_Eye", wanted: float) -> float | None:
+    """A manual focus that is about as sharp as the automatic one was, if there is one."""
+    tried: dict[float, float] = {}
+    offered = [max(controls.get("focus"), 0), 0]  # What the driver reports may be stale; 0 is usually the far end.
+    controls.automatic("focus", False)
+    for step in (1, 0.5, 0.25, 0.15, 0.1, 0.05, 0):
+        for value in offered:
+            if value not in tried:
+                controls.set("focus", value)
+                tried[value] = eye.look()["focus"]
+                if tried[value] > wanted - _AS_SHARP:
+                    return value
+        best = max(tried, key=tried.__getitem__)
+        offered = [controls.stepped("focus", best, way * step) for way in (-1, 1)]
+    return None
 
 
 def _hold(controls: Controls, name: str, eye: "_Eye", preset: float | None, wanted: float) -> float | None:
@@ -75,7 +102,7 @@ def _hold(controls: Controls, name: str, eye: "_Eye", preset: float | None, want
         return None
     # Drivers report a stale value or a default while they are automatic, so find the one that looks as it did.
     tried = {value: seen}
-    for _ in range(4 if preset is None and name != "focus" else 0):
+    for _ in range(4 if preset is None else 0):
         value = controls.stepped(name, value, float(np.clip((wanted - tried[value]) / slope, -2, 2)))
         if value in tried or min(abs(seen - wanted) for seen in tried.values()) < _VISIBLE[name] / 4:
             break

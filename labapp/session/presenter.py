@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
-from labapp.errors import DeviceError, RigError
+from labapp.errors import CameraError, RigError
 from labapp.images import Array
 from labapp.protocol.flags import Flag
 from labapp.rig.devices import Camera, Frame, Screen
@@ -44,6 +44,8 @@ class SpoiltShowingError(RigError):
 class Proof:
     latency_ms: float = 0.0
     discarded_frames: int = 0
+    fps: float = 0.0
+    """While the picture was changing."""
     flags: set[Flag] = field(default_factory=set)
 
 
@@ -141,10 +143,13 @@ class Presenter:
     def _present(
         self, view: ScreenView, canvas: Array, expected: Expectation, proof: Proof
     ) -> tuple[Array, list[tuple[Frame, Array]]]:
+        started_s = self._camera.now_s()
         marker = self._pass_marker(view, expected, proof)
         self._previous = [expected]
         self._show(canvas)
-        return marker, self._settle(view, expected, marker, proof)
+        settled = self._settle(view, expected, marker, proof)
+        proof.fps = (proof.discarded_frames + len(settled)) / max(self._camera.now_s() - started_s, 1e-3)
+        return marker, settled
 
     def _look_for_halves(self, slowness: float, patience_s: float) -> ScreenView | None:
         hold_s = slowness * max(0.25, 4 / self._camera.fps)
@@ -265,4 +270,4 @@ class Presenter:
                 return frame
             if frame.time_s > started_s + _FROZEN_S:
                 self._camera.restart()
-                raise DeviceError("The camera has frozen: it keeps sending one frame. Uncover it, or reconnect it.")
+                raise CameraError("The camera has frozen: it keeps sending one frame. Uncover it, or reconnect it.")

@@ -53,8 +53,8 @@ class Reference:
 class Inspection:
     """Sees each frame of one showing, and then names its flags."""
 
-    def __init__(self, expected: Expectation, reference: Reference | None, fps: float, is_locked: bool) -> None:
-        self._expected, self._reference, self._fps, self._is_locked = expected, reference, fps, is_locked
+    def __init__(self, expected: Expectation, reference: Reference | None, is_locked: bool) -> None:
+        self._expected, self._reference, self._is_locked = expected, reference, is_locked
         self._brightness: list[float] = []
         self._times_s: list[float] = []
         self._flags: set[Flag] = set()
@@ -68,9 +68,9 @@ class Inspection:
             if self._reference.has_moved(frame.pixels):
                 self._flags.add(Flag.MOVED)
 
-    def flags(self, discarded: bool) -> set[Flag]:
-        """With frames `discarded` for want of proof, gaps are no sign that the camera dropped any."""
-        found = {Flag.LIGHT: self._light_drifted(), Flag.DROPPED: not discarded and self._frames_were_dropped()}
+    def flags(self, fps: float | None) -> set[Flag]:
+        """`fps` is the rate to expect; None if frames were discarded, so that gaps are no sign of any lost."""
+        found = {Flag.LIGHT: self._light_drifted(), Flag.DROPPED: fps and self._frames_were_dropped(fps)}
         return self._flags | {flag for flag, is_so in found.items() if is_so}
 
     def _light_drifted(self) -> bool:
@@ -82,11 +82,11 @@ class Inspection:
         level = self._reference.brightness if self._is_locked else smooth[0]
         return bool(np.abs(smooth - level).max() > _LIGHT_WITHIN * max(level, 25))
 
-    def _frames_were_dropped(self) -> bool:
+    def _frames_were_dropped(self, fps: float) -> bool:
         """Jitter makes a frame late, but those after it catch up. After a lost frame they never do."""
         count = len(self._times_s)
         if count < 10:
             return False
-        lateness = np.array(self._times_s) * self._fps - np.arange(count)
+        lateness = np.array(self._times_s) * fps - np.arange(count)
         jitter = (np.maximum.accumulate(lateness) - lateness).max()
         return bool(lateness[-4:].min() - lateness[:4].min() > max(0.1 * count, 2.5) + jitter)

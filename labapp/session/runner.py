@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from labapp.errors import DeviceError, RigError
+from labapp.errors import CameraError, DeviceError, RigError
 from labapp.protocol.plan import Station, stations
 from labapp.protocol.rig_file import Mounting
 from labapp.rig.devices import Frame, Rig
@@ -58,8 +58,7 @@ class Runner:
             while not is_retake and index < len(plan) and self._lacks(plan[index]) == 0:
                 index += 1
             station = plan[index] if index < len(plan) else None
-            is_retake = is_retake and station is not None and station.number in self._recorder.done
-            command = self._stage(station, is_retake)
+            command = self._stage(station, bool(is_retake and station and station.number in self._recorder.done))
             if command is Command.RETAKE:
                 index, is_retake = max(index - 1, 0), True
                 continue
@@ -109,6 +108,8 @@ class Runner:
                 if command is Command.PAUSE:
                     command = self._wait(events.Waiting("Paused. The showing that was under way will be done again."))
             except RigError as error:
+                if isinstance(error, CameraError):
+                    self._visitor.doubt_lock()
                 if self._operator.attended:
                     command = self._wait(events.Waiting(f"{error} Then go.", is_trouble=True))
                 else:
@@ -154,6 +155,8 @@ class Runner:
                 except RigError as error:  # It stops the session if it is still there when recording starts.
                     if staging:
                         self._operator.tell(events.Guidance((None,) * 3, "", str(error), False))
+                    if isinstance(error, CameraError):
+                        self._visitor.doubt_lock()
                     time.sleep(0.1)
         except Interruption as interruption:
             command = interruption.command

@@ -5,7 +5,7 @@ adding a detector are the same thing.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -71,13 +71,12 @@ class Scoring:
             raise LabError("A detector's weights have changed since the session began.")
         self._start_over()
 
-    def is_alone(self, pixels: Array, screen_corners: Array) -> bool:
-        try:
-            return bool(self._specs) and not has_company(
-                self._process.call("people", self._specs[0].name, pixels), screen_corners
-            )
-        except LabError:
-            return False
+    def is_alone(self, pixels: Array, screen_corners: Array) -> bool | None:
+        """None if no detector can look."""
+        with suppress(LabError):
+            if self._specs:
+                return not has_company(self._process.call("people", self._specs[0].name, pixels), screen_corners)
+        return None
 
     def catch_up(
         self, session_id: int, detectors: Sequence[DetectorRow], should_stop: Callable[[], bool] = lambda: False

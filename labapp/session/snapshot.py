@@ -100,13 +100,13 @@ def difference(now: dict[str, Any], then: dict[str, Any]) -> str | None:
     )
 
 
-def reopen_session(lab: Lab, session_id: int) -> SessionRow:
+def reopen_session(lab: Lab, session_id: int, camera: str) -> SessionRow:
     with lab.writing() as db:
         session = db.get_one(SessionRow, session_id)
         session.status, session.failure, session.ended_at = "unfinished", None, None
         session.resumed = [
             *session.resumed,
-            {"at": datetime.now(UTC).isoformat(timespec="seconds"), "versions": _versions()},
+            {"at": datetime.now(UTC).isoformat(timespec="seconds"), "camera": camera, "versions": _versions()},
         ]
     return session
 

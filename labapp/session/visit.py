@@ -55,7 +55,7 @@ class Visitor:
         calibration = Calibration.model_validate(session.calibration) if session.calibration else None
         self.lens: Lens | None = calibration.lens if calibration else rig.lens
         self._preset = (session.camera_lock or {}).get("values") or (calibration.controls if calibration else {})
-        self._is_lock_tried = False
+        self._is_lock_tried, self._claims_fixed = False, rig.camera.fixed_exposure
         self._patches = {patch.name: patch for patch in session.patches}
         self._picture = lru_cache(maxsize=16)(self._load_picture)
         self._reference: Reference | None = None
@@ -75,7 +75,7 @@ class Visitor:
         kept = {showing.position: showing for showing in earlier if not showing.retaken}
         if not (row and kept):
             row, earlier, self.starts_afresh = self._add_station(station, view), [], False
-        self._check_in_place(row, view)
+        self._check_in_place(row, view, has_reference=bool(earlier))
         self._reference = None
         if kept and station.pose:
             self._take_as_reference(row, next(read_frames(self._lab.folder / kept[0].file, [0])))
@@ -83,6 +83,10 @@ class Visitor:
             if position not in kept:
                 self._show(row, position, name, [showing for showing in earlier if showing.position == position])
         self._recorder.flush()
+
+    def doubt_lock(self) -> None:
+        """A camera that was away may have come back automatic."""
+        self._is_lock_tried = False
 
     def _locate(self) -> ScreenView:
         if self.protocol.free_form:
@@ -93,7 +97,9 @@ class Visitor:
 
     def _lock(self, view: ScreenView) -> ScreenView:
         self._tell(events.Notice("Locking the camera…"))
+        self._rig.camera.fixed_exposure = self._claims_fixed
         lock = lock_camera(self._rig, self._presenter, view, self._preset)
+        self._preset = {**self._preset, **lock.values}
         with self._lab.writing() as db:
             session = db.get_one(SessionRow, self._session.id)
             was_fixed = (session.camera_lock or {}).get("fixed", True)
@@ -113,8 +119,11 @@ class Visitor:
         box = projected_box(view, self._rig, self._mounting)
         return self._recorder.add_station(station, projected_box=box, off_pose=bool(advice), **_placed(view, measured))
 
-    def _check_in_place(self, station: StationRow, view: ScreenView) -> None:
-        if not self.protocol.free_form and not view.agrees_with(ScreenView(np.array(station.screen_corners))):
+    def _check_in_place(self, station: StationRow, view: ScreenView, *, has_reference: bool) -> None:
+        """A subject who moves freely need only stay put until the reference, on which the box is found."""
+        if not (self.protocol.free_form and has_reference) and not view.agrees_with(
+            ScreenView(np.array(station.screen_corners))
+        ):
             raise ScreenMovedError
 
     def _take_as_reference(self, station: StationRow, pixels: Array) -> None:
@@ -142,7 +151,7 @@ class Visitor:
                     return
                 if Flag.MOVED not in flags:
                     continue
-            self._check_in_place(station, self._locate())
+            self._check_in_place(station, self._locate(), has_reference=position > 0)
 
     def _attempt(self, station: StationRow, position: int, name: str | None, attempt: int) -> set[Flag]:
         camera, proof = self._rig.camera, Proof()
@@ -153,7 +162,7 @@ class Visitor:
             self._locate()
         self._tell(events.Showing(station.station, name))
         canvas, expected = self._picture(name)
-        inspection = Inspection(expected, self._reference, camera.fps, camera.fixed_exposure)
+        inspection = Inspection(expected, self._reference, camera.fixed_exposure)
 
         def frames() -> Iterator[tuple[Array, dict[str, Any]]]:
             for frame, view, columns in self._frames(canvas, expected, proof, is_reference=not position):
@@ -164,8 +173,10 @@ class Visitor:
                 yield frame.pixels, {"captured_at": frame.captured_at, **columns}
 
         def verdict() -> dict[str, Any]:
+            # Automatic exposure lowers the rate in dimmer light.
+            fps = camera.fps if camera.fixed_exposure else min(camera.fps, proof.fps)
             discarded = Flag.COVERED in proof.flags or bool(self.protocol.free_form)
-            proof.flags = proof.flags | inspection.flags(discarded) if position else set()
+            proof.flags = proof.flags | inspection.flags(None if discarded else fps) if position else set()
             return {
                 "latency_ms": round(proof.latency_ms, 1),
                 "discarded_frames": proof.discarded_frames,

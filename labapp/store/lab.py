@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from sqlalchemy import URL, Connection, create_engine, event
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DatabaseError, OperationalError
 from sqlalchemy.orm import Session
 
-from labapp.errors import DeviceError, InputError
+from labapp.errors import DeviceError, InputError, LabError
 from labapp.files import durable
 from labapp.folders import MIGRATIONS, default_lab
 from labapp.images import MAX_BYTES, read_bytes
@@ -52,8 +52,11 @@ class Lab:
     @contextmanager
     def reading(self) -> Iterator[Session]:
         """One snapshot of the lab, whatever is being recorded meanwhile."""
-        with Session(self.engine) as db:
-            yield db
+        try:
+            with Session(self.engine) as db:
+                yield db
+        except DatabaseError as error:
+            raise self._damaged(error) from error
 
     @contextmanager
     def writing(self) -> Iterator[Session]:
@@ -66,6 +69,8 @@ class Lab:
                 yield db
         except OperationalError as error:
             raise self.cannot_write(str(error.orig)) from error
+        except DatabaseError as error:
+            raise self._damaged(error) from error
         except OSError as error:
             raise self.cannot_write(str(error.strerror)) from error
 
@@ -113,6 +118,9 @@ class Lab:
         if not Path(name).name.startswith(hashlib.sha256(data).hexdigest()):
             raise InputError(f"{self.folder / name} has been changed. Restore it from a copy of the lab.")
         return data
+
+    def _damaged(self, error: DatabaseError) -> LabError:
+        return LabError(f"{self.folder / DATABASE} cannot be used: {error.orig}. If it is damaged, restore a copy.")
 
     def _migrate(self) -> None:
         from alembic import command

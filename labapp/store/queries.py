@@ -125,6 +125,12 @@ def overview(db: Session, session: SessionRow) -> Overview:
     )
 
 
+def patch_names(db: Session) -> list[str]:
+    """All but the controls, in the order in which the lab first saw them."""
+    named = select(PatchRow.name).where(~PatchRow.is_control).group_by(PatchRow.name)
+    return list(db.scalars(named.order_by(func.min(PatchRow.id))))
+
+
 def overview_of(lab: Lab, session_key: int | str) -> Overview:
     with lab.reading() as db:
         return overview(db, find_session(db, session_key))

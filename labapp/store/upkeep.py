@@ -11,6 +11,7 @@ from sqlalchemy import delete, select, text
 from sqlalchemy.orm import Session
 
 from labapp.errors import InputError
+from labapp.files import explained
 from labapp.store.frames import member
 from labapp.store.lab import Lab
 from labapp.store.schema import FrameRow, PatchRow, SessionRow, ShowingRow, StationRow
@@ -63,9 +64,10 @@ def clear_strays(lab: Lab, session_id: int) -> None:
 def delete_session(lab: Lab, session_id: int) -> None:
     """The frames go first: if this is cut short, the session is still listed, and can be deleted again."""
     with lab.claim(session_id):
-        with lab.writing() as db:
-            if (frames := lab.folder / "frames" / str(session_id)).exists():
+        if (frames := lab.folder / "frames" / str(session_id)).exists():
+            with explained(frames):
                 shutil.rmtree(frames)
+        with lab.writing() as db:
             db.execute(delete(SessionRow).filter_by(id=session_id))
         with lab.writing() as db:
             _clear_patches(lab, db)

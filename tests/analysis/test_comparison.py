@@ -8,6 +8,7 @@ from scipy import stats
 from labapp.analysis.comparison import compare
 from labapp.analysis.metrics import Metric
 from labapp.figures.intervals import holm, mean_interval, paired_p, share_interval
+from labapp.figures.palette import looks_of
 from tests.support.simulated_studies import PATCHES, coverage, study
 
 
@@ -54,3 +55,17 @@ def test_shares_of_all_or_nothing_get_the_exact_binomial_interval(missed):
 
 def test_holms_correction():
     assert holm(np.array([0.04, 0.01, 0.03, 0.005])) == pytest.approx([0.06, 0.03, 0.06, 0.02])
+
+
+def test_a_patch_with_no_score_does_not_cost_the_others_theirs():
+    comparison = compare(study(np.random.default_rng(0)).query("patch != 'c'"), Metric.SUBJECT_SCORE, PATCHES)
+    assert comparison.scope == "36 of 36 stations, and without c"
+    assert set(comparison.patches.index) == {"a", "b", "black"}
+
+
+def test_a_patch_keeps_its_colour_unless_a_neighbour_has_it():
+    known = list("abcdefg")
+    alone = {name: looks_of([(name, False)], known)[name] for name in known}
+    assert looks_of([("c", False), ("b", False)], known) == {"b": alone["b"], "c": alone["c"]}
+    together = looks_of([("g", False), ("a", False)], known)
+    assert alone["g"].colour == together["a"].colour != together["g"].colour

@@ -63,8 +63,9 @@ def test_an_export_has_the_contracts_tables_figures_and_report(tmp_path, lab):
         for stem in ("patches-mean", "patches-missed", "session-1-net-examples", *sweeps)
         for kind in ("png", "svg", "pdf")
     }
-    assert "was a, with a mean subject_score of 0.160 (95% interval: 0.000 to 0.795), against 0.760" in finding(
-        written.report
+    assert (
+        "a had the lowest mean subject_score of the patches: 0.160 (95% interval: 0.000 to 0.795), against 0.760"
+        in finding(written.report)
     )
     assert "this one subject only" in finding(written.report)
     for name, sheet in pd.read_excel(out / "results.xlsx", ["patches", "pairs", "summary", "showings"]).items():
@@ -82,7 +83,9 @@ def test_patches_are_compared_only_where_all_were_scored(tmp_path, lab):
 
     scored_session(lab, write_protocol(tmp_path), far_is_easy_and_unfinished)
     written = export(lab, [1], tmp_path / "out")
-    assert "was a, with a mean subject_score of 0.100, against" in finding(written.report)
+    assert "a had the lowest mean subject_score of the patches: 0.100," in finding(written.report)
+    assert "rests on 1 of 2 stations" in finding(written.report)
+    assert "PARTLY SCORED" in (tmp_path / "out/tables/session-1-net.tex").read_text("utf-8")
     assert "too little data" in finding(written.report)
     assert "lacks 9 scores" in written.cautions[0]
     assert pd.read_csv(tmp_path / "out/frames.csv")["subject_score"].isna().sum() == 9
@@ -142,7 +145,9 @@ def test_flags_reach_every_export_and_an_exclusion_can_be_undone(tmp_path, lab, 
     labapp("note", 1, "The lamp was changed")
     out = tmp_path / "out"
     written = export(lab, [1], out, metric="subject_objectness")
-    assert "mean subject_objectness of 0.120" in finding(written.report), "station 4 is left out for all patches"
+    assert "subject_objectness of the patches: 0.120" in finding(written.report), (
+        "station 4 is left out for all patches"
+    )
     frames, every = (pd.read_csv(out / name) for name in ("frames.csv", "showings.csv"))
     assert (len(frames), frames["flags"].dropna().tolist()) == (15, ["light"])
     assert (len(every), every["excluded"].dropna().tolist()) == (16, ["<i>a door opened"])

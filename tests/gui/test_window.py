@@ -147,7 +147,8 @@ def test_a_ready_protocol_is_saved_elsewhere_with_its_comments_and_its_patches(h
     before = form.document
     hands.type_into_cell(form.sweeps, 0, 0, "2,5")
     hands.until(lambda: "Use a decimal point" in form.totals.text())
-    hands.type_into_cell(form.sweeps, 0, 0, "2 to 3 step 0.5")
+    hands.qtbot.keyClick(form.sweeps, Qt.Key.Key_F2)
+    hands.type_into(QApplication.focusWidget(), "2 to 3 step 0.5")  # With no Enter after it.
     hands.press("Ctrl+S", then=hands.file(tmp_path / "mine.yaml"))
     mine = read_study(tmp_path / "mine.yaml")
     assert (len(mine.protocol.poses), mine.patches.keys()) == (5, read_study("five-minute").patches.keys())

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -38,3 +39,18 @@ def test_any_change_reads_back_and_keeps_every_comment(patches, name, frames):
 @pytest.mark.parametrize("axis", ["3", "2,5", ["2", "-4.5"], {"from": "-45", "to": "45", "step": "15"}, None])
 def test_an_axis_survives_its_cell(axis):
     assert axis_from(axis_text(axis)) == axis
+
+
+@pytest.mark.parametrize(
+    ("written", "values", "comments"),
+    [
+        ("a: &d [2, 3]  # near\nb: *d\n", {"b": ["2", "3", "9"]}, ["# near"]),
+        ("a: # baseline\r\n  - black\r\nb: 2026-02-30\r\nc: [True, +5]\r\n", {"a": []}, ["# baseline"]),
+        ("a: [x, # one\n  y]\nb: 'form #12'\n", {"b": None}, ["# one"]),
+    ],
+)
+def test_an_awkward_file_gets_only_the_change_that_was_made(written, values, comments):
+    document = parse_document(written.encode(), Path())
+    source = edited(document, values)
+    assert parse_document(source, Path()).data == {k: v for k, v in (document.data | values).items() if v is not None}
+    assert re.findall("#.*", source.decode()) == comments

@@ -43,7 +43,7 @@ class Capture:
         self._fault = self._fault or bus.fault  # It stays so until it is opened again.
         if self._fault == "unplugged":
             bus.mended.wait(10)
-            return False, None
+            raise cv2.error
         pixels = bus.simulator.read().pixels[..., ::-1].copy()
         if self._fault == "frozen":
             return True, bus.last

@@ -111,3 +111,15 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(table, text):
 def test_a_table_that_is_wrong_or_ambiguous_is_refused(table, rows, message):
     with pytest.raises(InputError, match=message):
         read_footage_table(table(HEADER + rows))
+
+
+def test_footage_whose_times_run_backwards_is_refused(tmp_path, lab):
+    needs.model("yolov5n.pt")
+    with av.open(tmp_path / "part.ts", "w") as container:
+        stream = container.add_stream("mpeg2video", rate=25, width=64, height=64)
+        for frame in [*(av.VideoFrame.from_ndarray(np.zeros((64, 64, 3), np.uint8)) for _ in range(50)), None]:
+            container.mux(stream.encode(frame))
+    (tmp_path / "joined.ts").write_bytes(2 * (tmp_path / "part.ts").read_bytes())
+    (tmp_path / "table.csv").write_text(f"{HEADER}joined.ts,0,1,one,3,0,a")
+    with pytest.raises(InputError, match="run backwards"):
+        import_footage(lab, tmp_path / "table.csv", ["yolov5n"])

@@ -32,6 +32,7 @@ def test_a_camera_is_locked_as_it_looked_although_its_driver_reports_stale_value
     record(lab, protocol, small_rig(), rig_with(webcam, backend))
     lock = load_results(lab, 1).session.camera_lock
     assert (lock["fixed"], lock["locked"]) == (True, EVERYTHING)
+    assert webcam.blur_px < 0.6
     walls = np.array([next(stored_frames(lab, showing))[:40, :40].mean((0, 1)) for showing in showings(lab)])
     assert np.ptp(walls, axis=0).max() < 1
     assert walls.mean() == pytest.approx(155, abs=25), "the stale exposure would give 85"

@@ -96,3 +96,11 @@ def test_a_station_that_is_staged_wrongly_is_measured_and_flagged(tmp_path, lab)
     assert (wrong.distance_m, wrong.off_pose, right.off_pose, results.overview.flagged) == (4, True, False, 4)
     assert (wrong.measured_distance_m, wrong.measured_yaw_deg) == pytest.approx((3.6, -8), rel=0.05)
     assert any("0.4 m further, 8° left" in event.text for event in said if isinstance(event, events.Notice))
+
+
+def test_a_camera_that_slows_down_in_dimmer_light_has_dropped_nothing(tmp_path, lab):
+    settings = small_rig(auto_exposure=True, fps=20)
+    rig = Simulator(settings.virtual, ["one"]).rig()
+    rig.camera.fps = 30
+    record(lab, write_protocol(tmp_path, frames=30, sweeps=[{"distance_m": 4}]), settings, rig)
+    assert showings(lab, retaken=True) == []

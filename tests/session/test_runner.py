@@ -170,7 +170,10 @@ def test_a_disk_that_fills_up_pauses_the_session_before_a_write_fails(script, la
     assert ["disk is full" in waiting.reason for waiting in script.said(events.Waiting) if waiting.is_trouble] == [True]
 
 
-def test_a_subject_who_is_knocked_aside_starts_the_station_again(script):
-    assert script.run(during=2, act=lambda: script.simulator.put(Pose(4), (0.1, 0))) == "complete"
+@pytest.mark.parametrize("during", [1, 2])
+def test_a_subject_who_is_knocked_aside_starts_the_station_again(script, during):
+    script.simulator.stage = lambda station: station.number > 1 and script.simulator.put(station.pose)
+    script.simulator.put(Pose(4))
+    assert script.run(during=during, act=lambda: script.simulator.put(Pose(4), (0.1, 0))) == "complete"
     assert script.kept() == script.planned()
-    assert script.kept(retaken=True) == script.planned()[:1]
+    assert script.kept(retaken=True) == script.planned()[: during - 1]

@@ -65,3 +65,12 @@ def test_a_damaged_frame_is_reported_not_scored(tmp_path, lab):
     (lab.folder / showing.file).write_bytes(data)
     with pytest.raises(LabError, match=r"1-1-1-1\.zip are missing or damaged"):
         list(stored_frames(lab, showing))
+
+
+def test_a_damaged_database_gets_one_message(tmp_path, labapp):
+    with Lab(tmp_path / "lab") as lab, lab.reading() as db:
+        page = db.scalar(text("SELECT rootpage FROM sqlite_master WHERE name = 'showings'"))
+    with (lab.folder / DATABASE).open("r+b") as file:
+        file.seek(4096 * (page - 1))
+        file.write(bytes(4096))
+    assert "restore a copy" in labapp("verify", status=1).stderr

@@ -1,6 +1,6 @@
 """A recorded session with scores that a test chooses, so that it knows what every table must say."""
 
-from sqlalchemy import select
+from sqlalchemy import select, update
 
 from labapp.rig.virtual.simulator import Simulator
 from labapp.session.study import read_study
@@ -25,6 +25,7 @@ def scored_session(lab, protocol_file, score, detector="net"):
         )
         db.add(row)
         db.flush()
+        db.execute(update(StationRow).filter_by(session_id=session_id).values(subject_box_source="detected"))
         frames = select(ShowingRow, FrameRow).join(FrameRow).join(StationRow).filter_by(session_id=session_id)
         for showing, frame in db.execute(frames).all():
             if showing.patch and (value := score(showing.station, showing.patch.name, frame.number)) is not None:

@@ -21,7 +21,7 @@ class Webcam:
         self.automatic = {"exposure": True, "white_balance": True, "focus": True}
         self._actual = {"exposure": _ROOM_S, "white_balance": _ROOM_K, "focus": _SHARP}
         # What the driver holds while the camera decides for itself.
-        self._manual = {"exposure": _ROOM_S / 4, "white_balance": 5200, "focus": _SHARP}
+        self._manual = {"exposure": _ROOM_S / 4, "white_balance": 5200, "focus": 250}
 
     def get(self, setting):
         name = self._values().get(setting)
@@ -54,8 +54,10 @@ class Webcam:
             )
         warmth = (self._actual["white_balance"] / _ROOM_K) ** 0.5
         gains = (self._actual["exposure"] / _ROOM_S * np.array([warmth, 1, 1 / warmth])) ** (1 / 2.2)
-        blur = abs(self._actual["focus"] - _SHARP) / 30
-        return cv2.multiply(cv2.GaussianBlur(pixels, (0, 0), blur) if blur else pixels, (*gains, 1))
+        self.blur_px = abs(self._actual["focus"] - _SHARP) / 20
+        return cv2.multiply(
+            cv2.GaussianBlur(pixels, (0, 0), self.blur_px) if self.blur_px > 0.01 else pixels, (*gains, 1)
+        )
 
     @property
     def _is_v4l2(self):

@@ -43,7 +43,7 @@ class Display(QWidget):
         self.warning.hide()
         self.camera.clear()
         self.room.point(None)
-        self.scores.begin(None)
+        self.scores.begin({})
         self.progress.setRange(0, 1)
         self.progress.reset()
         self.pace.say("")
@@ -60,7 +60,7 @@ class Display(QWidget):
                 self.advice.say(text)
             case events.Started():
                 self.tally, self._mark = Tally(event), " (simulated)" * event.simulated
-                self.scores.begin(event.protocol)
+                self.scores.begin(event.looks)
             case events.Step(number, count, words):
                 self.announce(f"Calibration: step {number} of {count}", words)
             case events.StationDue(station, is_retake):

@@ -6,11 +6,10 @@ from statistics import fmean
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox, QWidget
 
-from labapp.figures.palette import Look, looks
+from labapp.figures.palette import Look
 from labapp.gui.plots import Legend, ScorePlot
 from labapp.gui.widgets import column, row
 from labapp.protocol.axes import AXES
-from labapp.protocol.model import Protocol
 from labapp.protocol.plan import Station
 from labapp.session.events import Scored
 
@@ -28,12 +27,10 @@ class LiveScores(QWidget):
         self.detector.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Or a stray Space would open it.
         self.detector.currentIndexChanged.connect(self.redraw)
         column((row((self.frames, 1), (self.sweep, 1)), 1), row((self._legend, 1), self.detector), on=self)
-        self.begin(None)
+        self.begin({})
 
-    def begin(self, protocol: Protocol | None) -> None:
-        self._looks: dict[str, Look] = (
-            looks([patch.name for patch in protocol.patches], protocol.controls) if protocol else {}
-        )
+    def begin(self, looks: dict[str, Look]) -> None:
+        self._looks = looks
         self._points: dict[str, deque[tuple[int, float, str]]] = defaultdict(lambda: deque(maxlen=_POINTS))
         self._sums: dict[tuple[str, str], dict[Station, dict[str, list[float]]]] = defaultdict(dict)
         self._newest: dict[str, Station] = {}

@@ -7,11 +7,11 @@ import pandas as pd
 from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QWidget
 
+from labapp.analysis.cautions import cautions, namesakes
 from labapp.analysis.comparison import compare, estimate
 from labapp.analysis.metrics import Metric
 from labapp.analysis.sweeps import slices
-from labapp.analysis.tables import Results
-from labapp.figures.palette import looks_of
+from labapp.analysis.tables import Results, session_looks
 from labapp.gui.plots import DASH_NAMES, Legend, ScorePlot
 from labapp.gui.widgets import Table, Text, column, row
 from labapp.protocol.axes import AXES
@@ -34,10 +34,11 @@ class ResultsPane(QWidget):
             choice.setMinimumContentsLength(6)
             choice.activated.connect(self._draw)
         self.plot, self._legend, self.finding = ScorePlot("", lines=True), Legend(), Text()
-        self.statistics = Table("Session", "Patch", "Mean (95% interval)", "Missed", "Really lower than")
+        self.statistics = Table("Session", "Patch", "Mean of all subjects and poses", "Missed", "Really lower than")
+        self.cautions = Text()
         self.plot.picked.connect(self._pick)
         chooser = row((self.detector, 2), (self.score, 3), (self.sweep, 4), (self.subject, 3))
-        column(chooser, (self.plot, 3), self._legend, self.finding, (self.statistics, 1), on=self)
+        column(chooser, (self.plot, 3), self._legend, self.finding, self.cautions, (self.statistics, 1), on=self)
 
     def present(self, sessions: Sequence[Results]) -> None:
         if [each.session.id for each in sessions] != [each.session.id for each in self._sessions]:
@@ -56,7 +57,7 @@ class ResultsPane(QWidget):
             (self.sweep, self._runs),
             (self.subject, [_EVERY_SUBJECT, *rows["subject"].unique()]),
         ):
-            text = choice.currentText()
+            text = choice.currentText() if choice.count() > 1 else ""
             choice.clear()
             choice.addItems(list(items))
             choice.setCurrentText(text)
@@ -69,7 +70,7 @@ class ResultsPane(QWidget):
         rows = self._rows[self._rows["detector"] == detector]
         rows = rows if run is None else rows.merge(run)
         self._shown = rows[rows["subject"] == self.subject.currentText()] if self.subject.currentIndex() > 0 else rows
-        looks = looks_of((patch.name, patch.is_control) for each in self._sessions for patch in each.session.patches)
+        looks = session_looks(self._sessions)
         series, statistics, said = {}, [], []
         for index, results in enumerate(self._sessions):
             mine = self._shown[(self._shown["session"] == results.session.id) & self._shown["excluded"].isna()]
@@ -102,7 +103,10 @@ class ResultsPane(QWidget):
         self.plot.draw(series, looks)
         self._legend.name(looks)
         self.statistics.fill(statistics)
-        self.finding.say(" ".join(said))
+        self.finding.say(" ".join(said) if detector else "")
+        warnings = [*namesakes(self._sessions), *(text for each in self._sessions for text in cautions(each))]
+        self.cautions.say(" ".join(warnings[:4] + ["The report has more."] * (len(warnings) > 4)), trouble=True)
+        self.cautions.setVisible(bool(warnings))
         self._pick(*self._point or (None, 0))
 
     def _pick(self, key: tuple[str, int] | None, x: float) -> None:

@@ -160,7 +160,8 @@ class SessionsView(View):
             QDesktopServices.openUrl(QUrl.fromLocalFile(report))
 
         ids, metric = sorted(each.id for each in self.chosen), self.results.score.currentText()
-        if folder := QFileDialog.getExistingDirectory(self, "Export to a folder"):
+        folder = QFileDialog.getExistingDirectory(self, "Export to a folder")
+        if folder and (not (Path(folder) / "report.html").exists() or ask(self, f"Replace the export in {folder}?")):
             self._work("Exporting…", work, show)
 
     def _delete(self) -> None:

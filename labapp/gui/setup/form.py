@@ -82,6 +82,8 @@ class FileForm(View):
         changed = {
             key: value for key, value in values.items() if not self.document or value != self._as_opened.get(key)
         }
+        if self.document and path != self.document.path:  # A rig without a name has its file's.
+            changed["name"] = values["name"]
         return parse_document(edited(self.document, changed), path)
 
     def save(self, *, anew: bool = False) -> bool:

@@ -142,8 +142,14 @@ class ProtocolView(FileForm):
         }
 
     def _sweep(self, index: int) -> dict[str, Any]:
-        cells = {axis: self.sweeps.item(index, place) for place, axis in enumerate(AXES)}
-        return {axis: value for axis, cell in cells.items() if cell and (value := axis_from(cell.text()))}
+        """A cell that is still being typed in counts as it stands."""
+        sweep = {}
+        for place, axis in enumerate(AXES):
+            cell = self.sweeps.model().index(index, place)
+            editor = self.sweeps.indexWidget(cell)
+            if value := axis_from(editor.text() if isinstance(editor, QLineEdit) else cell.data() or ""):
+                sweep[axis] = value
+        return sweep
 
     def _preview(self) -> None:
         self._soon.stop()
