@@ -5,6 +5,7 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from difflib import get_close_matches
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -21,6 +22,7 @@ MAX_BYTES = 4 * 2**20
 MAX_ROWS = 20_000
 _REQUIRED = ("file", "start_s", "end_s", "subject", "patch")
 _OTHER_NAMES = {"start": "start_s", "end": "end_s", "distance": "distance_m", "yaw": "yaw_deg", "pitch": "pitch_deg"}
+_POSE_WORDS = re.compile("yaw|pitch|angle|tilt|repeat")
 _HEADER_WITHIN = 20
 
 
@@ -112,7 +114,11 @@ def _header(table: FootageTable, lines: list[str]) -> tuple[int, str, list[str]]
             if len(set(names) & set(_REQUIRED)) < 2:
                 continue
             for index, name in enumerate(names):
-                if name and name not in (*Clip.model_fields, "note", "notes"):
+                # Further columns are ignored, unless one may be meant for a column that would then take its default.
+                if name not in Clip.model_fields and (
+                    _POSE_WORDS.search(name)
+                    or get_close_matches(name, Clip.model_fields.keys() - set(names), cutoff=0.65)
+                ):
                     raise table.error(number, f"Unknown column {cells[index]!r}. {suggestion(name, Clip.model_fields)}")
                 if name and name in names[:index]:
                     raise table.error(number, f"The column {name!r} is there twice.")

@@ -123,3 +123,9 @@ def test_footage_whose_times_run_backwards_is_refused(tmp_path, lab):
     (tmp_path / "table.csv").write_text(f"{HEADER}joined.ts,0,1,one,3,0,a")
     with pytest.raises(InputError, match="run backwards"):
         import_footage(lab, tmp_path / "table.csv", ["yolov5n"])
+
+
+@pytest.mark.parametrize("heading", ["Angle", "pich_deg"])
+def test_a_column_that_may_be_an_angle_is_not_passed_over(table, heading):
+    with pytest.raises(InputError, match=f"Unknown column '{heading}'"):
+        read_footage_table(table(f"{heading},{HEADER}20,CLIP,0,1,one,3,0,a"))
