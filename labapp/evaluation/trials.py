@@ -9,7 +9,7 @@ import numpy as np
 from torch import Tensor
 
 from labapp.allocator import release_freed_memory
-from labapp.boxes import clipped
+from labapp.boxes import area, clipped
 from labapp.datasets.dataset import Dataset
 from labapp.datasets.sample import Labels, Sample
 from labapp.detectors.preprocessing import Prepared, Preprocessing
@@ -125,7 +125,10 @@ class Bench:
         for count, found in enumerate(self._scorer.detect(inputs(), resize=False), 1):
             tag, fitted, pixels = waiting.popleft()
             inside = fitted.from_source(clipped(fitted.to_source(found.boxes), *fitted.source_size))
-            found = replace(found, boxes=inside, nms_iou=found.nms_iou if recipe.nms_iou is None else recipe.nms_iou)
+            # A box that lies wholly in the padding is nobody, and could not be matched even with itself.
+            confidence = np.where(area(inside) > 0, found.confidence, 0)
+            nms_iou = found.nms_iou if recipe.nms_iou is None else recipe.nms_iou
+            found = replace(found, boxes=inside, confidence=confidence, nms_iou=nms_iou)
             people = found.people(max(recipe.score_floor, LOWEST_SCORE), recipe.max_detections)
             if count % 200 == 0:
                 release_freed_memory()

@@ -11,6 +11,7 @@ import pandas as pd
 
 from labapp.analysis.export import export
 from labapp.store.lab import Lab
+from labapp.store.queries import overview_of
 from labapp.store.upkeep import verify
 from tests.support.studies import showings, small_rig, write_protocol
 
@@ -23,7 +24,7 @@ def survive_kills(folder, kills, repeats, seed):
     protocol, chance, done = write_protocol(folder, repeats=repeats, frames=FRAMES), random.Random(seed), 0
     with Lab(folder / "lab") as lab:
         for session in count(1):
-            arguments, committed = ["run", protocol, "--rig", folder / "rig.yaml"], set()
+            arguments, committed, is_over = ["run", protocol, "--rig", folder / "rig.yaml"], set(), False
             while True:
                 command = [
                     sys.executable,
@@ -36,7 +37,7 @@ def survive_kills(folder, kills, repeats, seed):
                     lab.folder,
                 ]
                 with subprocess.Popen(command, stderr=subprocess.PIPE, stdout=subprocess.DEVNULL, text=True) as run:
-                    if done < kills:
+                    if done < kills and not is_over:
                         # Most come while it records or scores; some while a resumed one is still starting.
                         if arguments[0] == "run" or chance.random() < 0.85:
                             next((line for line in run.stderr if line.startswith(("Session", "Recording is"))), None)
@@ -49,7 +50,8 @@ def survive_kills(folder, kills, repeats, seed):
                 if run.returncode == 0:
                     break
                 assert run.returncode < 0 or (sys.platform == "win32" and "Error" not in said), said
-                done += 1
+                counts = overview_of(lab, session)
+                done, is_over = done + 1, counts.status == "complete" and not counts.unscored
             _check(lab, session, repeats, folder / "out")
             if done >= kills:
                 return done, session
