@@ -44,6 +44,8 @@ def main(out):
     table["mean"] = table.mean(axis=1)
     print(table.round(3).to_string())
     print(table.groupby(lambda name: name.partition("-")[0]).mean().round(3).to_string())
+    print("Mean max_score, at every station")
+    print(summary.pivot_table("max_score", summary["patch"].str.partition("-")[0], "distance_m").round(3).to_string())
 
 
 if __name__ == "__main__":

@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,16 +33,26 @@ class Detectors:
         return self._scorers[spec.name].provenance()
 
     def people(self, detector: str, pixels: Array) -> Array:
+        _give_way()
         (detections,) = self._scorers[detector].detect([pixels])
         return replace(detections, nms_iou=None).people(MIN_CONFIDENCE, limit=10_000)
 
     def score(
         self, detector: str, archive: Path, frames: Sequence[int], subjects: Sequence[Box | None]
     ) -> list[Scores]:
+        _give_way()
         found = self._scorers[detector].detect(read_frames(archive, frames))
         return [each.scores(subject) for each, subject in zip(found, subjects, strict=True)]
 
 
+@cache
+def _give_way() -> None:
+    """Not before the detectors are loaded, which the operator waits for. On Linux each thread has its own priority."""
+    own = psutil.Process()
+    for pid in [thread.id for thread in own.threads()] if psutil.LINUX else [own.pid]:
+        with suppress(psutil.Error):
+            psutil.Process(pid).nice(psutil.IDLE_PRIORITY_CLASS if os.name == "nt" else 19)
+
+
 if __name__ == "__main__":
-    psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS if os.name == "nt" else 19)
     serve(Detectors(), take_pipes())

@@ -1,10 +1,13 @@
 import json
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
 
+from labapp.detectors.scorer import Scorer
+from labapp.detectors.scores import Detections
 from labapp.errors import InputError
 from labapp.evaluation.evaluate import evaluate
 from tests.support import needs
@@ -77,3 +80,13 @@ def test_a_dataset_with_nobody_in_it_is_refused(tmp_path):
     Image.new("RGB", (64, 64)).save(tmp_path / "dark.png")
     with pytest.raises(InputError, match="No person is found by yolov5n"):
         evaluate([], ["yolov5n"], tmp_path)
+
+
+def test_a_box_in_the_padding_is_no_person(tmp_path, monkeypatch):
+    needs.model("yolov5n.pt")
+    Image.new("RGB", (400, 100)).save(tmp_path / "wide.png")
+    scores = np.float32([0.9, 0.8])
+    found = Detections(np.float32([[10, 10, 50, 60], [100, 170, 130, 250]]), scores, scores, None)
+    monkeypatch.setattr(Scorer, "detect", lambda self, images, resize: (found for _ in images))
+    clean = evaluate([], ["yolov5n"], tmp_path, "thys", {"other_sizes": [], "controls": []}).results.iloc[0]
+    assert (clean["people"], clean["ap"]) == (1, 100)
