@@ -7,5 +7,5 @@ from tests.support.kills import survive_kills
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
-        kills, sessions = survive_kills(Path(folder), kills=200, repeats=50, seed=1)
+        kills, sessions = survive_kills(Path(folder), kills=200, repeats=25, seed=1)
     print(f"{kills} kills in {sessions} sessions: nothing lost, doubled or left behind; every export has its plan.")

@@ -24,7 +24,7 @@ from labapp.analysis.tables import (
     summary,
 )
 from labapp.analysis.workbook import write_workbook
-from labapp.figures.style import rendered
+from labapp.figures.printing import Printers
 from labapp.files import results_folder
 from labapp.store.frames import read_pngs
 from labapp.store.lab import Lab
@@ -55,12 +55,12 @@ def export(
     with lab.reading() as db:  # One snapshot, so that all files agree even during a run.
         ids = dict.fromkeys(find_session(db, key).id for key in sessions)
         every = [read_results(db, session_id, threshold) for session_id in ids]
-        with results_folder(out, claims=_FILES) as draft:
-            return Export(out / "report.html", *_write(lab, db, every, draft, Metric(metric), frames))
+        with results_folder(out, claims=_FILES) as draft, Printers() as printers:
+            return Export(out / "report.html", *_write(lab, db, every, draft, printers, Metric(metric), frames))
 
 
 def _write(
-    lab: Lab, db: Session, every: list[Results], folder: Path, metric: Metric, with_frames: bool
+    lab: Lab, db: Session, every: list[Results], folder: Path, printers: Printers, metric: Metric, with_frames: bool
 ) -> tuple[list[str], list[str]]:
     for name in ("figures", "tables"):
         (folder / name).mkdir()
@@ -69,7 +69,6 @@ def _write(
     sections, parts, findings = [], [], []
     for results, comparisons in compared:
         session, poses = results.session, summary(results.showings)
-        write_frames(lab, db, results, folder, with_frames)
         parts.append((*comparison_tables(results, comparisons, metric), poses, results.every_showing[SHOWING_COLUMNS]))
         plots = pose_plots(results, poses, metric, looks)
         if session.kind == "free-form":
@@ -77,7 +76,8 @@ def _write(
         # A report is passed around, so people are pictured in it only on request.
         if with_frames or not (session.consent or session.kind == "imported"):
             plots = chain(plots, example_plots(lab, results, looks))
-        sections.append(report.section(lab, db, results, comparisons, _saved(plots, folder)))
+        sections.append(report.section(lab, db, results, comparisons, _saved(plots, printers, folder)))
+        write_frames(lab, db, results, folder, with_frames)
         stems = file_names(detector.name for detector in comparisons)
         for detector, each in comparisons.items():
             findings.append(f"In {results.title}: {each.finding(detector.name, metric, results.threshold)}")
@@ -85,6 +85,7 @@ def _write(
                 table = latex_table(results, detector.name, each, metric)
                 (folder / "tables" / f"session-{session.id}-{stems[detector.name]}.tex").write_text(table, "utf-8")
 
+    overall = _saved(side_by_side(compared, metric, looks), printers, folder)
     shared = list(namesakes(every))
     warnings = [*shared, *(caution for results in every for caution in cautions(results))]
     sheets = dict(
@@ -93,19 +94,13 @@ def _write(
     for name, table in sheets.items():
         write_csv(table, folder / f"{name}.csv")
     write_workbook({"findings": pd.DataFrame({"Findings": findings + warnings}), **sheets}, folder / "results.xlsx")
-    overall = _saved(side_by_side(compared, metric, looks), folder)
     (folder / "report.html").write_text(report.render(sections, overall, shared, metric, looks), "utf-8")
     return findings, warnings
 
 
-def _saved(plots: Iterable[Plot], folder: Path) -> list[report.Shown]:
-    shown = []
-    for plot in plots:
-        files = {kind: rendered(plot.figure, kind) for kind in ("png", "svg", "pdf")}
-        for kind, data in files.items():
-            (folder / "figures" / f"{plot.stem}.{kind}").write_bytes(data)
-        shown.append(report.Shown(plot.caption, plot.detector, files["png"]))
-    return shown
+def _saved(plots: Iterable[Plot], printers: Printers, folder: Path) -> list[report.Shown]:
+    figures = folder / "figures"
+    return [report.Shown(plot.caption, plot.detector, printers.save(plot.figure, figures, plot.stem)) for plot in plots]
 
 
 def write_frames(lab: Lab, db: Session, results: Results, folder: Path, with_files: bool) -> None:

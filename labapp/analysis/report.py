@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,7 +31,7 @@ class Shown(NamedTuple):
 
     caption: str
     detector: str | None
-    png: bytes
+    png: Future[bytes]
 
 
 def section(

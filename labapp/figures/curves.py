@@ -41,7 +41,7 @@ def curves(
     margins = {"left": 0.8 / width, "right": 1 - 0.2 / width, "top": 1 - above / height, "bottom": below / height}
     with house_style():
         figure = Figure(figsize=(width, height))
-        grid = figure.add_gridspec(rows, columns, wspace=0.16, hspace=0.32, **margins)
+        grid = figure.add_gridspec(rows, columns, wspace=0.1, hspace=0.32, **margins)
         handles = {}
         for index, (heading, lines) in enumerate(panels.items()):
             axes = figure.add_subplot(grid[index])
@@ -66,6 +66,7 @@ def curves(
             axes.set_ylim(0, y_max)
             if x_max:
                 axes.set_xlim(0, x_max)
+            axes.tick_params(labelleft=index % columns == 0)
             axes.set_xlabel(x_label if index + columns >= len(panels) else "")
             axes.set_ylabel(y_label if index % columns == 0 else "")
         keys = [handles[name] for name in [*names, ""] if name in handles]

@@ -24,7 +24,7 @@ def heat_maps(
 ) -> Figure:
     """A panel for each table, on one scale."""
     height, width = next(iter(tables.values())).shape
-    columns = min(len(tables), 3)
+    columns = 2 if len(tables) == 4 else min(len(tables), 3)
     rows, has_names = math.ceil(len(tables) / columns), not any(axis_labels)
     panel = (
         (0.9 * width + 2, 0.4 * height + 1) if has_names else (min(0.42 * width, 5) + 0.9, min(0.26 * height, 4) + 0.9)

@@ -51,7 +51,7 @@ def survive_kills(folder, kills, repeats, seed):
                     break
                 assert run.returncode < 0 or (sys.platform == "win32" and "Error" not in said), said
                 counts = overview_of(lab, session)
-                done, is_over = done + 1, counts.status == "complete" and not counts.unscored
+                done, is_over = done + 1, counts.is_complete and chance.random() < 0.5
             _check(lab, session, repeats, folder / "out")
             if done >= kills:
                 return done, session

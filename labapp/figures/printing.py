@@ -1,0 +1,57 @@
+"""Figures as PNG, SVG and PDF, drawn in other processes: it is most of an export's work."""
+
+import os
+import queue
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import Self
+
+from matplotlib.figure import Figure
+
+from labapp.child import Child, serve, take_pipes
+from labapp.errors import LabError
+from labapp.figures.style import rendered
+
+_KINDS = ("png", "svg", "pdf")
+
+
+class Printers:
+    def __init__(self) -> None:
+        count = min(os.cpu_count() or 1, 4)
+        self._children = [Child(__name__, LabError("A figure's process has ended.")) for _ in range(count)]
+        self._idle: queue.SimpleQueue[Child] = queue.SimpleQueue()
+        for child in self._children:
+            self._idle.put(child)
+        self._threads = ThreadPoolExecutor(count, "printer")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for child in self._children:
+            child.close()
+        self._threads.shutdown(cancel_futures=True)
+
+    def save(self, figure: Figure, folder: Path, stem: str) -> Future[bytes]:
+        """Write it in each format, and give the PNG."""
+
+        def work() -> bytes:
+            child = self._idle.get()
+            try:
+                files = child.call("draw", figure)
+            finally:
+                self._idle.put(child)
+            for kind, data in zip(_KINDS, files, strict=True):
+                (folder / f"{stem}.{kind}").write_bytes(data)
+            return files[0]
+
+        return self._threads.submit(work)
+
+
+class _Printer:
+    def draw(self, figure: Figure) -> list[bytes]:
+        return [rendered(figure, kind) for kind in _KINDS]
+
+
+if __name__ == "__main__":
+    serve(_Printer(), take_pipes())
