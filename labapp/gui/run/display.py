@@ -22,8 +22,8 @@ class Display(QWidget):
         self._warnings: list[str] = []
         prompt = column(self.heading, (self.pose, 5), (self.advice, 4), self.details)
         column(
-            (row((prompt, 6), (self.camera, 5)), 2),
-            (row((self.room, 1), (self.scores, 5)), 1),
+            (row((prompt, 6), (self.camera, 5)), 5),
+            (row((self.room, 1), (self.scores, 5)), 3),
             self.warning,
             row((self.progress, 1), self.pace),
             on=self,
@@ -76,7 +76,7 @@ class Display(QWidget):
                     "\n".join(station.directions()),
                 )
             case events.Guidance(measured, reading, advice, is_in_place):
-                self.advice.say(advice, GOOD if is_in_place else None)
+                self.advice.say(advice.replace("° ", "°\N{NO-BREAK SPACE}"), GOOD if is_in_place else None)
                 if self.station:
                     self.room.point(self.station.pose, measured, is_in_place)
                     self.details.say(

@@ -83,7 +83,7 @@ class LiveScores(QWidget):
             for axis in AXES
         }
         axis = max(runs, key=lambda axis: len({x for x, _ in runs[axis]}))
-        self.sweep.label(f"{AXES[axis].label}: {newest.subject[:30]}", "Mean subject_score")
+        self.sweep.label(f"{AXES[axis].label}: {newest.subject[:30]}", "subject_score")
         series = {}
         for name in self._looks:
             means = defaultdict(list)

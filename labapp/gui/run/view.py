@@ -1,6 +1,5 @@
 """Choose a protocol and a rig, run, and command the session."""
 
-import gc
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -181,7 +180,6 @@ class RunView(View):
         match event:
             case events.Started(session_id):
                 self.session_id = session_id
-                gc.freeze()  # A full collection would walk all that is imported, and stall the window.
             case events.Recorded(station):
                 self._last_station = station.number
             case events.Waiting() | events.StationDue() | events.Showing() | events.Step() | events.RecordingOver():
