@@ -1,15 +1,25 @@
 """Recognise a dataset's layout, and pair its pictures with their labels."""
 
+import hashlib
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from labapp.datasets import coco
-from labapp.datasets.label_files import INRIA_HEADER, MAX_BYTES, read_inria, read_voc, read_yolo, read_yolo_classes
+from labapp.datasets.label_files import (
+    INRIA_HEADER,
+    MAX_BYTES,
+    YoloClasses,
+    read_inria,
+    read_voc,
+    read_yolo,
+    read_yolo_classes,
+)
 from labapp.datasets.listing import entries, files_under
 from labapp.datasets.sample import Labels, Sample
 from labapp.errors import InputError
+from labapp.images import MAX_BYTES as MAX_IMAGE_BYTES
 from labapp.images import SUFFIXES, read_bytes
 
 _PICTURE_FOLDERS = ("pos", "jpegimages", "images")
@@ -23,6 +33,15 @@ class Dataset:
     layout: str
     """`COCO`, `VOC`, `INRIA`, `YOLO`, or `unlabelled`."""
     samples: list[Sample]
+
+    def sha256(self) -> str:
+        """Of the pictures and their people, in order; not of where they are."""
+        digest = hashlib.sha256()
+        for sample in self.samples:
+            digest.update(read_bytes(sample.image, MAX_IMAGE_BYTES))
+            if sample.labels:
+                digest.update(sample.labels.boxes.astype("<f8").tobytes() + sample.labels.is_crowd.tobytes())
+        return digest.hexdigest()
 
 
 def read_dataset(data: str | Path) -> Dataset:
@@ -44,7 +63,7 @@ def read_dataset(data: str | Path) -> Dataset:
         raise InputError(f"{inner} holds several splits ({', '.join(sorted(splits))}). Give the folder of one.")
     if file := _coco_file(path, images):
         return _coco(file, path, images, whole=False)
-    dataset = _with_label_files(path, images)
+    dataset = with_label_files(path, images)
     if dataset.layout == "unlabelled" and inner.name.lower() == "images":  # Then it is a folder like any other.
         return Dataset(path, dataset.layout, [Sample(image) for image in files_under(path, SUFFIXES)])
     return dataset
@@ -110,14 +129,15 @@ def _coco(file: Path, folder: Path, images: list[Path], *, whole: bool) -> Datas
     return Dataset(folder, "COCO", [samples[image] for image in images if image in samples])
 
 
-def _with_label_files(folder: Path, images: list[Path]) -> Dataset:
+def with_label_files(folder: Path, images: list[Path], classes: YoloClasses | None = None) -> Dataset:
+    """Unless `classes` are given, YOLO's are looked for beside the labels."""
     homes = {parent: _label_files(parent) for parent in {image.parent for image in images}}
     files = [homes[image.parent].get(image.stem.casefold()) for image in images]
     first = next(filter(None, files), None)
     if first is None:
         return Dataset(folder, "unlabelled", [Sample(image) for image in images])
     if first.suffix.lower() == ".txt" and INRIA_HEADER not in read_bytes(first, MAX_BYTES):
-        classes = read_yolo_classes(_own_folders(first.parent, folder))
+        classes = classes or read_yolo_classes(_own_folders(first.parent, folder))
         # In this format, a picture with no file has no objects.
         labels = [
             read_yolo(file, classes) if file else Labels.of(image, [])

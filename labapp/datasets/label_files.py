@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
+
+import numpy as np
 
 from labapp.classes import PERSON_NAMES, person_classes
 from labapp.datasets.listing import entries
@@ -82,14 +84,13 @@ def read_yolo(file: Path, classes: YoloClasses) -> Labels:
                 f"{file}, line {number}: expected a class, then x, y, width and height from 0 to 1, "
                 f"with spaces between and decimal points; found {line[:60]!r}."
             )
-        if kind not in classes.people:
-            continue
         if len(values) > 4 and len(values) % 2 == 0 and not classes.has_keypoints:  # An outline.
-            rows.append((min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2]), 0))
+            rows.append((kind, min(values[::2]), min(values[1::2]), max(values[::2]), max(values[1::2])))
         else:
             x, y, width, height = values[:4]
-            rows.append((x - width / 2, y - height / 2, x + width / 2, y + height / 2, 0))
-    return Labels.of(file, rows, normalised=True)
+            rows.append((kind, x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+    people = Labels.of(file, [(*box, 0) for kind, *box in rows if kind in classes.people], normalised=True)
+    return replace(people, objects=np.array(rows, np.float32).reshape(-1, 5))
 
 
 def _text(file: Path) -> str:

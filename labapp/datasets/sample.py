@@ -19,6 +19,8 @@ class Labels:
     size: tuple[int, int] | None = None
     """The picture's width and height, if the labels state them."""
     normalised: bool = False
+    objects: Array | None = None
+    """[n, 5]: the class and box of every object, people too, where the labels are in YOLO's format."""
 
     @classmethod
     def of(

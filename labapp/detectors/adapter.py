@@ -47,6 +47,10 @@ def load_detector(spec: DetectorSpec) -> Detector:
     module, function = spec.adapter.split(":")
     options = {"head": spec.head} if spec.head else {}
     detector: Detector = getattr(import_module(module), function)(fetch_weights(spec), **options)
+    if spec.defences:
+        from labapp.detectors.seeing_through import Defended
+
+        detector = Defended(detector, spec.defences)
     return detector.eval().requires_grad_(False)
 
 

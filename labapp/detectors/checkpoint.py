@@ -49,6 +49,8 @@ class Checkpoint:
     head_class: str
     names: Any
     image_size: int
+    architecture: Any = None
+    """What Ultralytics builds the network from."""
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -62,7 +64,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
             _revive(layer, path)
         size = (saved.get("train_args") or {}).get("imgsz", 640)
         size = max(size) if isinstance(size, list | tuple) else size
-        return Checkpoint(nn.ModuleList(body).float(), head.float(), head_class, model.names, int(size))
+        architecture = getattr(model, "yaml", None)
+        return Checkpoint(nn.ModuleList(body).float(), head.float(), head_class, model.names, int(size), architecture)
     except InputError:
         raise
     except Exception as error:  # A file that is something else can fail at any of these steps.

@@ -1,17 +1,26 @@
 """From what a user calls a detector to what it is. This module imports no torch."""
 
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 from pathlib import Path
 
+from labapp.detectors.defences import Defence
 from labapp.errors import InputError, suggestion
 from labapp.protocol.fields import beside, one_or_more
 
 ENTRY_POINT_GROUP = "labapp.detectors"
 HUB = "https://huggingface.co/"
 HEADS = ("one2one", "both")
+# Each defence's default strength, what that means, and whether a strength is allowed.
+DEFENCES: dict[str, tuple[float, str, Callable[[float], bool]]] = {
+    "jpeg": (50, "a quality from 1 to 100", lambda quality: quality in range(1, 101)),
+    "median": (3, "a window's side of 3, 5, 7 or 9", lambda side: side in (3, 5, 7, 9)),
+    "lgs": (2.3, "a smoothing factor from 0.1 to 10", lambda factor: 0.1 <= factor <= 10),
+}
+MAX_DEFENCES = 5
 
 _YOLOV5 = "https://github.com/ultralytics/yolov5/releases/download/v7.0"
 _ULTRALYTICS = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
@@ -37,6 +46,12 @@ class DetectorSpec:
     """One of HEADS, for a model that has two."""
     source: str = ""
     """What `resolve` turns back into this."""
+    defences: tuple[Defence, ...] = ()
+
+    @property
+    def is_ultralytics(self) -> bool:
+        """Whether it may be one of the current Ultralytics models. Of a user's file, only its content tells."""
+        return self.adapter in (f"{_YOLO}ultralytics", f"{_YOLO}either")
 
 
 def _published() -> dict[str, DetectorSpec]:
@@ -72,7 +87,15 @@ def names() -> list[str]:
 
 
 def resolve(detector: str, folder: Path = Path()) -> DetectorSpec:
-    """`detector` is a name, or weights relative to `folder`; `:one2one` or `:both` after it picks a head."""
+    """`detector` is a name, or weights relative to `folder`; `:one2one` or `:both` after it picks a head.
+
+    `+jpeg`, `+median` or `+lgs` after it puts a defence in front of it, with a strength if `=` follows.
+    """
+    if detector.count("+") > 20 or detector.count(":") > 20:
+        raise InputError(f"{detector[:60]!r} is no detector's name.")
+    written = re.fullmatch(r"(.+?)\s*\+\s*([a-zA-Z]+)\s*(?:=\s*([^+:/\\]*))?", detector)
+    if written and not os.path.exists(beside(folder, detector)):  # noqa: PTH110
+        return _with_defence(resolve(written[1], folder), written[2].lower(), written[3])
     model, _, head = detector.rpartition(":")
     if model and (head := head.lower()) in HEADS:
         spec = resolve(model, folder)
@@ -90,6 +113,19 @@ def resolve_all(detectors: Iterable[str] | str) -> list[DetectorSpec]:
         if specs.setdefault(spec.name, spec) != spec:
             raise InputError(f"Two detectors would both be named {spec.name!r}. Rename one of their files.")
     return list(specs.values())
+
+
+def _with_defence(spec: DetectorSpec, kind: str, written: str | None) -> DetectorSpec:
+    if kind not in DEFENCES:
+        raise InputError(f"Unknown defence {kind!r}. {suggestion(kind, DEFENCES)}")
+    default, meaning, is_allowed = DEFENCES[kind]
+    if written is not None and not (re.fullmatch(r"[0-9]+(\.[0-9]+)?", written) and is_allowed(float(written))):
+        raise InputError(f"The defence {kind} takes {meaning}, not {written!r}.")
+    if len(spec.defences) == MAX_DEFENCES:
+        raise InputError(f"A detector can have at most {MAX_DEFENCES} defences.")
+    defence = Defence(kind, float(f"{float(written or default):g}"))
+    name, source = f"{spec.name}+{defence}", f"{spec.source}+{defence}"
+    return replace(spec, name=name, source=source, defences=(*spec.defences, defence))
 
 
 def _plugged_in(name: str) -> DetectorSpec | None:

@@ -2,12 +2,14 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from labapp.boxes import clipped
+from labapp.detectors.defences import defended
 from labapp.detectors.preprocessing import Prepared
 from labapp.detectors.registry import DetectorSpec, resolve
 from labapp.detectors.runtime import Runtime, choose_device
@@ -15,6 +17,7 @@ from labapp.detectors.scores import Detections
 from labapp.detectors.weights import fetch_weights, weights_sha256
 from labapp.errors import LabError
 from labapp.images import Array
+from labapp.parallel import ahead
 
 
 class Scorer:
@@ -26,26 +29,28 @@ class Scorer:
         weights = fetch_weights(spec)
         self._sha256 = weights_sha256(spec, weights)
         self.runtime: Runtime
+        bare = replace(spec, defences=())
         if device == "cpu":
             from labapp.detectors.model_cache import cpu_runtime
 
-            self.runtime = cpu_runtime(spec, weights, self._sha256)
+            self.runtime = cpu_runtime(bare, weights, self._sha256)
         else:
             from labapp.detectors.adapter import load_detector
             from labapp.detectors.torch_runtime import TorchRuntime
 
-            self.runtime = TorchRuntime(load_detector(spec), device)
+            self.runtime = TorchRuntime(load_detector(bare), device)
         self.name = spec.name
         self.score_kind = "objectness" if self.runtime.traits.has_objectness else "confidence"
 
     def provenance(self) -> dict[str, Any]:
         traits = self.runtime.traits
+        defences = {"defences": list(map(str, self._spec.defences))} if self._spec.defences else {}
         return {
             "name": self.name,
             "source": self._spec.source,
             "weights_sha256": self._sha256,
             "score_kind": self.score_kind,
-            "preprocessing": {**asdict(traits.preprocessing), "nms_iou": traits.nms_iou},
+            "preprocessing": {**asdict(traits.preprocessing), "nms_iou": traits.nms_iou, **defences},
             "runtime": self.runtime.description,
         }
 
@@ -72,6 +77,8 @@ class Scorer:
             yield float(objectness.max(initial=0)), float(confidence.max(initial=0))
 
     def _run(self, inputs: Iterable[Array], with_boxes: bool) -> Iterator[list[Array]]:
+        if self._spec.defences:
+            inputs = ahead(partial(defended, defences=self._spec.defences), inputs)
         for outputs in self.runtime.run(inputs, with_boxes=with_boxes):
             if any(np.isnan(output).any() for output in outputs):
                 raise LabError(f"{self.name} gave a score that is not a number. Its weights may be damaged.")

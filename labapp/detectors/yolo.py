@@ -110,7 +110,11 @@ def _only_rows(conv: nn.Conv2d, rows: list[int]) -> nn.Conv2d:
 
 
 def load_either(weights: Path, head: str | None = None) -> Detector:
-    checkpoint = read_checkpoint(weights)
+    return adapted(read_checkpoint(weights), weights, head)
+
+
+def adapted(checkpoint: Checkpoint, weights: Path, head: str | None = None) -> Detector:
+    """It takes the checkpoint's layers for its own. `weights` names them in messages."""
     is_yolov5 = checkpoint.head_class in _YOLOV5_HEADS
     if not is_yolov5 and checkpoint.head_class.rpartition(".")[2] not in _ULTRALYTICS_HEADS:
         raise InputError(f"{weights} is not a detector that labapp can read: its head is {checkpoint.head_class}.")

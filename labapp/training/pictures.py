@@ -1,6 +1,5 @@
 """The pictures that a patch is trained on, with their people, and those that are held out."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -13,7 +12,7 @@ from labapp.datasets.sample import Sample
 from labapp.detectors.scorer import Scorer
 from labapp.errors import InputError
 from labapp.evaluation.trials import Bench, Trial
-from labapp.images import MAX_BYTES, Array, read_bytes
+from labapp.images import Array
 from labapp.parallel import ahead
 from labapp.patching.apply import sent
 from labapp.protocol.evaluation_recipe import read_evaluation_recipe
@@ -73,13 +72,3 @@ class Pictures:
         if id(picture) in self._cache:
             return self._cache[id(picture)]
         return sent(self._fit(picture.sample.read()[0]).pixels, self.device)
-
-
-def data_sha256(dataset: Dataset) -> str:
-    """Of the pictures and their labels, in order; not of where they are."""
-    digest = hashlib.sha256()
-    for sample in dataset.samples:
-        digest.update(read_bytes(sample.image, MAX_BYTES))
-        if sample.labels:
-            digest.update(sample.labels.boxes.astype("<f8").tobytes() + sample.labels.is_crowd.tobytes())
-    return digest.hexdigest()

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from labapp.datasets.dataset import read_dataset
+from labapp.datasets.dataset import Dataset, read_dataset
 from labapp.detectors.adapter import Detector, load_detector
 from labapp.detectors.registry import DetectorSpec, resolve, resolve_all
 from labapp.detectors.runtime import choose_device
@@ -27,7 +27,7 @@ from labapp.store.calibrations import require_calibration
 from labapp.store.lab import Lab
 from labapp.training.checkpoint import load_checkpoint, save_checkpoint
 from labapp.training.outputs import check_out, publish
-from labapp.training.pictures import Pictures, data_sha256
+from labapp.training.pictures import Pictures
 from labapp.training.trainer import Trainer
 
 JUDGEMENTS = 10
@@ -50,7 +50,7 @@ class Progress:
 
 def train(
     detectors: Sequence[str],
-    data: str | Path,
+    data: str | Path | Dataset,
     out: str | Path,
     recipe: str | Path | None = None,
     overrides: Overrides = (),
@@ -77,13 +77,14 @@ def train(
     if minutes and settings.steps:
         raise InputError("Give either --minutes or `steps`, not both.")
     check_out(out, replace_existing)
-    specs, dataset, device = resolve_all(detectors), read_dataset(data), choose_device(device)
+    specs, device = resolve_all(detectors), choose_device(device)
+    dataset = data if isinstance(data, Dataset) else read_dataset(data)
     scorers = [Scorer(spec, device) for spec in specs]
     inputs: dict[str, Any] = {
         "recipe": settings.model_dump(mode="json", exclude={"precision"}),  # It may be raised, to get past a NaN.
-        "dataset": data_sha256(dataset),
+        "dataset": dataset.sha256(),
         "detector": [
-            scorer.provenance()["weights_sha256"] + (spec.head or "")
+            scorer.provenance()["weights_sha256"] + (spec.head or "") + "".join(f"+{each}" for each in spec.defences)
             for scorer, spec in zip(scorers, specs, strict=True)
         ],
         "--minutes": minutes,

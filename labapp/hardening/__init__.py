@@ -1,0 +1,1 @@
+"""Adversarial training of a detector, through Ultralytics' own trainer."""

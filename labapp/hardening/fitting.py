@@ -1,0 +1,131 @@
+"""From a detector, patches and pictures to a hardened weights file. After an interruption it goes on."""
+
+import hashlib
+import itertools
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from labapp.allocator import keep_freed_memory
+from labapp.classes import person_classes
+from labapp.datasets.dataset import Dataset
+from labapp.datasets.splits import Splits
+from labapp.detectors.registry import DetectorSpec
+from labapp.detectors.scorer import Scorer
+from labapp.detectors.weights import fetch_weights, weights_sha256
+from labapp.hardening.labelling import every_object, require_known_classes
+from labapp.hardening.network import read_network, write_network
+from labapp.hardening.pool import Pool
+from labapp.hardening.refreshing import Refresher
+from labapp.hardening.trainer import HardeningTrainer
+from labapp.images import Array
+from labapp.protocol.hardening_recipe import Attacker, HardeningRecipe
+from labapp.protocol.patch_record import checkpoint_path
+from labapp.protocol.training_recipe import TrainingRecipe, read_training_recipe
+from labapp.training.checkpoint import load_checkpoint, save_checkpoint
+from labapp.training.pictures import Pictures
+
+OnProgress = Callable[[str, int, int], None]
+"""The stage, how much of it is done, and how much there is."""
+_ATTACKED_PICTURES = 1000
+
+
+def attacker_recipe(attacker: Attacker) -> TrainingRecipe:
+    return read_training_recipe(attacker.recipe, {"steps": attacker.steps})
+
+
+def with_people(dataset: Dataset) -> Dataset:
+    """Enough of it to train a patch on."""
+    samples = [sample for sample in dataset.samples if not sample.labels or len(sample.labels.boxes)]
+    return replace(dataset, samples=samples[:: math.ceil(len(samples) / _ATTACKED_PICTURES)])
+
+
+def class_names(network: Any, splits: Splits) -> list[str]:
+    names = list(splits.names or map(str, network.names.values()))
+    require_known_classes(splits.train.samples, len(names))
+    return names
+
+
+def inputs_of(spec: DetectorSpec, patches: Sequence[Array], splits: Splits, recipe: HardeningRecipe) -> dict[str, Any]:
+    """What the hardened weights depend on."""
+    return {
+        "recipe": recipe.model_dump(mode="json", exclude={"precision", "fresh"}),
+        "dataset": splits.sha256,
+        "detector": weights_sha256(spec, fetch_weights(spec)),
+        "patch": [hashlib.sha256(np.ascontiguousarray(patch)).hexdigest() for patch in patches],
+    }
+
+
+def fit(
+    spec: DetectorSpec,
+    patches: Sequence[Array],
+    splits: Splits,
+    recipe: HardeningRecipe,
+    out: Path,
+    device: str,
+    on_progress: OnProgress = lambda stage, done, total: None,
+) -> float:
+    """Write the hardened weights to `out`. Gives the seconds that it took, over all attempts."""
+    started_s = time.perf_counter()
+    keep_freed_memory()
+    network, inputs = read_network(spec), inputs_of(spec, patches, splits, recipe)
+    names, saved = class_names(network, splits), load_checkpoint(out, inputs)
+    people, samples = person_classes(names, out), splits.train.samples
+
+    def ticker(stage: str, total: int, done: int = 0) -> Callable[[], None]:
+        count = itertools.count(done + 1)
+        return lambda: on_progress(stage, next(count), total)
+
+    found = every_object(samples, read_network(spec), names, people[0], device, ticker("Reading", len(samples)))
+    labelled = [(sample.image, *each) for sample, each in zip(samples, found, strict=True)]
+    pool, refresher = Pool(patches), None
+    if recipe.refresh:
+        attacker, attacked = attacker_recipe(recipe.refresh), with_people(splits.train)
+        pictures = Pictures(
+            attacked, Scorer(spec, device), attacker, device, ticker("Finding people", len(attacked.samples))
+        )
+        pool = Pool(patches, recipe.refresh.keep, attacker.patch_px[::-1])
+        refresher = Refresher(recipe.refresh, attacker, pictures, pool, recipe.seed)
+    if saved:
+        started_s -= saved["seconds"]
+        pool.added[:], pool.count[...] = saved["state"]["added"], saved["state"]["count"]
+    batches = math.ceil(len(samples) / recipe.batch)
+    done, total = batches * (saved["state"]["epoch"] if saved else 0), batches * recipe.epochs
+
+    def on_batch(trainer: HardeningTrainer) -> None:
+        nonlocal done
+        done += 1
+        on_progress("Hardening", done, total)
+        # A patch that came at the very end would hardly be trained against.
+        if refresher and recipe.refresh and done % recipe.refresh.every == 0 and done + recipe.refresh.every <= total:
+            refresher.add_patch(trainer.model)
+
+    def on_epoch(trainer: HardeningTrainer) -> None:
+        if trainer.epoch + 1 < recipe.epochs:
+            state = trainer.state() | {"added": pool.added, "count": pool.count}
+            save_checkpoint(out, inputs, state, time.perf_counter() - started_s)
+
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        trainer = HardeningTrainer(
+            network,
+            recipe,
+            labelled,
+            names,
+            people,
+            pool,
+            device=device,
+            scratch=Path(scratch),
+            saved=saved and saved["state"],
+            on_batch=on_batch,
+            on_epoch=on_epoch,
+        )
+        trainer.train()
+    write_network(trainer.ema.ema, network.args["imgsz"], out)
+    checkpoint_path(out).unlink(missing_ok=True)
+    return time.perf_counter() - started_s

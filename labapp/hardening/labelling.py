@@ -1,0 +1,68 @@
+"""Every object in the pictures that a detector is hardened on.
+
+Whatever is left unlabelled is learnt as background. So where the labels have only people, or there are none, the
+detector's own confident boxes stand in.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torchvision.ops import batched_nms
+
+from labapp.classes import PERSON_NAMES
+from labapp.datasets.sample import Labels, Sample
+from labapp.detectors.adapter import corners
+from labapp.detectors.preprocessing import Preprocessing
+from labapp.errors import InputError
+from labapp.images import Array
+from labapp.parallel import ahead
+
+_CONFIDENCE = 0.3
+_NMS_IOU = 0.6
+
+
+def every_object(
+    samples: Sequence[Sample], network: Any, names: Sequence[str], person: int, device: str, tick: Callable[[], None]
+) -> Iterator[tuple[tuple[int, int], Array]]:
+    """For each picture: its height and width, and its objects [n, 5] as a class and a box from 0 to 1."""
+    network = network.to(device, memory_format=torch.channels_last).fuse(verbose=False)
+    numbers = {name.casefold(): number for number, name in enumerate(names)} | dict.fromkeys(PERSON_NAMES, person)
+    renumbered = np.array([numbers.get(str(name).casefold(), -1) for name in network.names.values()])
+    for sample, (pixels, labels) in zip(samples, ahead(Sample.read, samples), strict=True):
+        objects = sample.labels and sample.labels.objects
+        if sample.labels and sample.labels.normalised:
+            objects = np.zeros((0, 5)) if objects is None else objects.copy()
+        else:
+            objects = _seen(network, pixels, renumbered, device)
+            objects = _with_people(objects, labels, person) if labels else objects
+            objects[:, 1:] /= np.tile(pixels.shape[1::-1], 2)
+        objects[:, 1:] = objects[:, 1:].clip(0, 1)
+        yield pixels.shape[:2], objects[(objects[:, 3:] > objects[:, 1:3]).all(1)].astype(np.float32)
+        tick()
+
+
+def require_known_classes(samples: Sequence[Sample], count: int) -> None:
+    for labels in (sample.labels for sample in samples):
+        if labels and labels.objects is not None and (stray := set(labels.objects[:, 0].tolist()) - set(range(count))):
+            raise InputError(f"{labels.file} has the class {stray.pop():g}, but the classes are 0 to {count - 1}.")
+
+
+def _with_people(objects: Array, labels: Labels, person: int) -> Array:
+    people = labels.boxes[~labels.is_crowd]
+    return np.vstack([objects[objects[:, 0] != person], np.insert(people, 0, person, 1)])
+
+
+@torch.inference_mode()
+def _seen(network: Any, pixels: Array, renumbered: Array, device: str) -> Array:
+    fitted = Preprocessing(network.args["imgsz"], pad_to_multiple=int(network.stride.max()))(pixels)
+    found = network(torch.from_numpy(fitted.pixels).to(device)[None].permute(0, 3, 1, 2) / 255)[0][0]
+    if network.end2end:
+        boxes, scores, classes = found[:, :4], found[:, 4], found[:, 5].long()
+    else:
+        boxes, (scores, classes) = corners(found[:2].T, found[2:4].T), found[4:].max(0)
+    sure = scores >= _CONFIDENCE
+    kept = sure.nonzero()[batched_nms(boxes[sure], scores[sure], classes[sure], _NMS_IOU), 0]
+    objects = np.column_stack([renumbered[classes[kept].cpu().numpy()], fitted.to_source(boxes[kept].cpu().numpy())])
+    return objects[objects[:, 0] >= 0]

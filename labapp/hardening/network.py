@@ -1,0 +1,80 @@
+"""An Ultralytics network that can be trained: from its weights file, and back to one."""
+
+import copy
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from labapp.classes import is_unnamed_coco, person_class
+from labapp.detectors.adapter import Detector
+from labapp.detectors.checkpoint import Checkpoint, read_checkpoint
+from labapp.detectors.quiet_ultralytics import tasks
+from labapp.detectors.registry import DetectorSpec
+from labapp.detectors.weights import fetch_weights
+from labapp.detectors.yolo import adapted
+from labapp.errors import InputError
+from labapp.files import durable, explained
+from labapp.protocol.document import read_document
+
+_WHICH = "Only Ultralytics' detection models can: YOLOv8, v9, v10, 11, 12 and later."
+
+
+def require_hardenable(spec: DetectorSpec) -> None:
+    """As far as can be told without its weights."""
+    if not spec.is_ultralytics:
+        raise InputError(f"{spec.name} cannot be hardened. {_WHICH}")
+    if spec.defences or spec.head:
+        raise InputError(f"Harden the plain detector, and add a head or a defence to the result; not {spec.name}.")
+
+
+def read_network(spec: DetectorSpec) -> Any:
+    """Built afresh from the file's description and numbers, so that nothing in the file runs."""
+    require_hardenable(spec)
+    saved = read_checkpoint(weights := fetch_weights(spec))
+    if saved.head_class.rpartition(".")[2] not in ("Detect", "v10Detect") or saved.head_class.startswith("models."):
+        raise InputError(f"{spec.name} cannot be hardened: its head is {saved.head_class}. {_WHICH}")
+    person_class(saved.names, weights)
+    try:
+        network = tasks.DetectionModel(saved.architecture | {"nc": len(saved.names)}, verbose=False)
+        network.model.load_state_dict(nn.Sequential(*saved.body, saved.head).state_dict())
+    except Exception as error:  # A description that is something else can fail in many ways.
+        raise InputError(
+            f"{spec.name} cannot be hardened: its layers are not those that it describes. Was it fused or pruned?"
+        ) from error
+    names = saved.names if isinstance(saved.names, dict) else dict(enumerate(saved.names))
+    network.names = _coco_names() if is_unnamed_coco(names) else names
+    network.args = {"imgsz": saved.image_size}
+    return network.eval()
+
+
+def as_detector(network: Any, both_heads: bool) -> Detector:
+    """A frozen copy of the network as it is now."""
+    *body, head = copy.deepcopy(network.model).eval()
+    now = Checkpoint(nn.ModuleList(body), head, type(head).__name__, network.names, 640)
+    which = "both" if both_heads and getattr(head, "one2one_cv2", None) else None
+    return adapted(now, Path("The detector"), which).eval().requires_grad_(False)
+
+
+def write_network(network: Any, image_px: int, path: Path) -> None:
+    """As Ultralytics' own finished files, but with no word of the user's folders. It will run at `image_px`."""
+    network = copy.deepcopy(network).cpu().half().to(memory_format=torch.contiguous_format).requires_grad_(False)
+    network.criterion, network.args = None, {"task": "detect", "imgsz": image_px}
+    saved = {
+        "model": network,
+        "epoch": -1,
+        "train_args": network.args,
+        "date": datetime.now(UTC).isoformat(),
+        "version": version("ultralytics-opencv-headless"),
+        "license": "AGPL-3.0",
+    }
+    with explained(path), durable(path) as file:
+        torch.save(saved, file)
+
+
+def _coco_names() -> dict[int, str]:
+    listed = read_document(Path(tasks.__file__).parents[1] / "cfg/datasets/coco.yaml").data["names"]
+    return {int(number): name for number, name in listed.items()}

@@ -1,0 +1,35 @@
+"""Upright copies on one 8-bit picture, with no gradient: quick enough for a trainer's data loader."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from labapp.boxes import clipped
+from labapp.images import Array
+from labapp.patching.layout import draw_layout
+from labapp.protocol.placement import Placement
+
+
+def pasted(
+    image: Array, people: Array, pool: Sequence[Array], placement: Placement, random: np.random.Generator
+) -> Array:
+    """Each copy is of a patch drawn from `pool`. Only the placement's sizes, places and probabilities apply."""
+    height, width = image.shape[:2]
+    layout = draw_layout([people], [np.array([0, 0, width, height])], (1, 1), placement, random)
+    image = image.copy() if len(layout.image) else image
+    for square in layout.corners:
+        patch = pool[random.integers(len(pool))]
+        sides = (square[2] - square[0]) * patch.shape[1::-1] / max(patch.shape[:2])
+        start, size = (square.mean(0) - sides / 2).round().astype(int), np.maximum(sides.round().astype(int), 1)
+        left, top, right, bottom = clipped(np.array([*start, *start + size]), width, height)
+        if right > left and bottom > top:
+            visible = slice(top - start[1], bottom - start[1]), slice(left - start[0], right - start[0])
+            image[top:bottom, left:right] = _resized(patch, tuple(size.tolist()))[visible]
+    return image
+
+
+def _resized(patch: Array, size: tuple[int, ...]) -> Array:
+    while min(patch.shape[:2]) >= 4 * max(size):  # Halving is far quicker than averaging by any other ratio.
+        patch = cv2.resize(patch, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return cv2.resize(patch, size, interpolation=cv2.INTER_AREA if size[0] < patch.shape[1] else cv2.INTER_LINEAR)
