@@ -9,6 +9,8 @@ class LabError(Exception):
 
     cause: str | None = None
     """The message without its file and line, if it has them."""
+    location: tuple[str | int, ...] = ()
+    """The keys that lead to the setting at fault, if there is one."""
 
 
 class InputError(LabError):

@@ -36,15 +36,21 @@ def results_folder(out: Path, kind: str = "export", claims: Iterable[str] = ()) 
 
     `claims` names files that will be written, so that a clash is found before long work.
     """
+    manifest = claim(out, kind, claims)
+    with explained(out), TemporaryDirectory(prefix=".draft-", dir=out) as draft:
+        yield Path(draft)
+        _publish(Path(draft), out, manifest)
+
+
+def claim(out: Path, kind: str, names: Iterable[str]) -> Path:
+    """Make the folder, unless someone else's file has one of these names. Gives the list of labapp's files in it."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, but a folder is needed.")
     manifest = out / f".labapp-{kind}"
     with explained(out):
-        _earlier_files(manifest, set(claims))
+        _earlier_files(manifest, set(names))
         out.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(prefix=".draft-", dir=out) as draft:
-            yield Path(draft)
-            _publish(Path(draft), out, manifest)
+    return manifest
 
 
 @contextmanager

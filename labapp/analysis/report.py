@@ -1,13 +1,11 @@
 """report.html: one file, which needs no network."""
 
-from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
@@ -16,8 +14,8 @@ from labapp.analysis.comparison import Comparison, estimate
 from labapp.analysis.metrics import Metric
 from labapp.analysis.tables import Results
 from labapp.errors import LabError
+from labapp.figures.pages import page
 from labapp.figures.palette import Look
-from labapp.folders import ASSETS
 from labapp.images import read_rgb, shrunk
 from labapp.protocol.calibration import Calibration
 from labapp.protocol.flags import Flag
@@ -66,10 +64,9 @@ def render(
     metric: Metric,
     looks: Mapping[str, Look],
 ) -> str:
-    templates = Environment(loader=FileSystemLoader(ASSETS), autoescape=True, undefined=StrictUndefined)
-    templates.filters["base64"] = lambda data: b64encode(data).decode()
-    templates.filters["meanings"] = lambda flags: "; ".join(Flag(flag).meaning for flag in flags.split())
-    return templates.get_template("report.html.j2").render(
+    return page(
+        "report.html.j2",
+        meanings=lambda flags: "; ".join(Flag(flag).meaning for flag in flags.split()),
         sections=sections,
         overall=overall,
         shared_cautions=shared_cautions,

@@ -6,7 +6,7 @@ from io import TextIOWrapper
 
 import typer
 
-from labapp.cli import digital, results, rig, running, training, upkeep, views
+from labapp.cli import digital, experiments, results, rig, running, training, upkeep, views
 from labapp.cli.options import LabFolder
 from labapp.errors import InputError, LabError
 
@@ -16,6 +16,7 @@ _COMMANDS = (
     *(results.sessions, results.export, results.rescore),
     *(upkeep.box, upkeep.exclude, upkeep.note_, upkeep.verify, upkeep.delete),
     *(digital.detectors, digital.score, digital.evaluate, training.train),
+    *(experiments.sweep, experiments.harden, experiments.game),
 )
 for command in _COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)
@@ -34,7 +35,7 @@ def main() -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # Redirected on Windows, it cannot hold every name.
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="labapp")
+        app(experiments.with_ray_address(sys.argv[1:]), prog_name="labapp")
     except LabError as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PureWindowsPath
 
 from labapp.datasets import coco
@@ -34,6 +35,7 @@ class Dataset:
     """`COCO`, `VOC`, `INRIA`, `YOLO`, or `unlabelled`."""
     samples: list[Sample]
 
+    @cached_property
     def sha256(self) -> str:
         """Of the pictures and their people, in order; not of where they are."""
         digest = hashlib.sha256()

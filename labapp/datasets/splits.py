@@ -22,15 +22,15 @@ _MAX_LIST_BYTES = 256 * 2**20
 @dataclass(frozen=True)
 class Splits:
     train: Dataset
-    val: Dataset
+    val: Dataset | None
     names: tuple[str, ...] | None
 
     @cached_property
     def sha256(self) -> str:
         """Of what is trained on."""
-        digest = hashlib.sha256(f"{self.train.sha256()} {self.names}".encode())
+        digest = hashlib.sha256(f"{self.train.sha256} {self.names}".encode())
         for sample in self.train.samples:
-            objects = sample.labels and sample.labels.objects
+            objects = sample.labels.objects if sample.labels else None
             digest.update(b"none" if objects is None else objects.astype("<f4").tobytes())
         return digest.hexdigest()
 
@@ -63,11 +63,14 @@ def splits_in(data: DataFile, folder: Path, file: Path) -> Splits:
                 raise InputError(f"{path} has pictures, but no labels.{advice}")
         return found
 
-    train, val = _joined(split("train") + split("unlabelled")), _joined(split("val"))
-    for key, dataset in (("train", train), ("val", val)):
-        if not any(not sample.labels or not sample.labels.is_crowd.all() for sample in dataset.samples):
-            raise InputError(f"No person is labelled in the `{key}` pictures of {file}.")
-    return Splits(train, val, data.names)
+    def joined(*keys: str) -> Dataset:
+        datasets = [dataset for key in keys for dataset in split(key)]
+        samples = [sample for dataset in datasets for sample in dataset.samples]
+        if all(sample.labels and sample.labels.is_crowd.all() for sample in samples):
+            raise InputError(f"No person is labelled in the `{keys[0]}` pictures of {file}.")
+        return replace(datasets[0], samples=samples)
+
+    return Splits(joined("train", "unlabelled"), joined("val") if data.val else None, data.names)
 
 
 def _labelled(path: Path, classes: YoloClasses) -> Dataset:
@@ -93,7 +96,3 @@ def _images(path: Path) -> list[Path]:
     if not images:
         raise InputError(f"There are no images in {path}.")
     return images
-
-
-def _joined(datasets: list[Dataset]) -> Dataset:
-    return replace(datasets[0], samples=[sample for dataset in datasets for sample in dataset.samples])

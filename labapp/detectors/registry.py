@@ -21,6 +21,7 @@ DEFENCES: dict[str, tuple[float, str, Callable[[float], bool]]] = {
     "lgs": (2.3, "a smoothing factor from 0.1 to 10", lambda factor: 0.1 <= factor <= 10),
 }
 MAX_DEFENCES = 5
+HARDENABLE = "Only Ultralytics' detection models can: YOLOv8, v9, v10, 11, 12 and later."
 
 _YOLOV5 = "https://github.com/ultralytics/yolov5/releases/download/v7.0"
 _ULTRALYTICS = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
@@ -48,10 +49,12 @@ class DetectorSpec:
     """What `resolve` turns back into this."""
     defences: tuple[Defence, ...] = ()
 
-    @property
-    def is_ultralytics(self) -> bool:
-        """Whether it may be one of the current Ultralytics models. Of a user's file, only its content tells."""
-        return self.adapter in (f"{_YOLO}ultralytics", f"{_YOLO}either")
+    def require_hardenable(self) -> None:
+        """As far as can be told without its weights."""
+        if self.adapter not in (f"{_YOLO}ultralytics", f"{_YOLO}either"):
+            raise InputError(f"{self.name} cannot be hardened. {HARDENABLE}")
+        if self.defences or self.head:
+            raise InputError(f"Harden the plain detector, and add a head or a defence to the result; not {self.name}.")
 
 
 def _published() -> dict[str, DetectorSpec]:

@@ -16,8 +16,8 @@ import torch
 from labapp.datasets.dataset import Dataset, read_dataset
 from labapp.detectors.registry import resolve_all
 from labapp.detectors.scorer import Scorer
-from labapp.evaluation.precision import Ranking, measure, method
-from labapp.evaluation.trials import LOWEST_SCORE, Bench, Trial, uses_labels
+from labapp.evaluation.precision import LOWEST_SCORE, Ranking, measure, method
+from labapp.evaluation.trials import Bench, Trial, uses_labels
 from labapp.images import Array
 from labapp.patching.apply import as_tensor
 from labapp.patching.sampling import median_filtered

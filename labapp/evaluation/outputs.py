@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from labapp.evaluation.evaluate import Evaluation
+from labapp.evaluation.precision import ap_label
 from labapp.figures.curves import curves
 from labapp.figures.grids import contact_sheet, heat_maps
 from labapp.figures.palette import looks
@@ -31,8 +32,7 @@ def write_evaluation(evaluation: Evaluation, folder: Path) -> None:
     (folder / "record.json").write_text(json.dumps(evaluation.record, indent=2, ensure_ascii=False), "utf-8")
 
     style = looks(*(list(results[results["is_control"] == kind]["patch"].unique()) for kind in (False, True)))
-    formula = "AP@0.5, raw steps" if recipe.formula == "steps" else "AP@[.5:.95]"
-    ap = f"{formula}, floor {evaluation.floor:g} (%)"
+    ap = ap_label(recipe)
     heading = f"{evaluation.record['data']['folder']}, recipe {recipe.name}"
     figures = {
         "transfer": heat_maps({"": transfer}, title=heading, label=ap, limits=(0, 100)),

@@ -11,6 +11,7 @@ from labapp.evaluation.matching import FALSE, HIT, Matches
 from labapp.images import Array
 from labapp.protocol.evaluation_recipe import EvaluationRecipe
 
+LOWEST_SCORE = 0.001
 _COCO_RECALLS = np.linspace(0, 1, 101)
 _RESAMPLES_AT_ONCE = 100
 
@@ -107,3 +108,8 @@ def method(recipe: EvaluationRecipe, floor: float) -> str:
         f"its 95% interval is from {recipe.resamples} resamples of the images. "
         f"Recall and false boxes are at a score of {recipe.operating_score:g} and IoU 0.5."
     )
+
+
+def ap_label(recipe: EvaluationRecipe) -> str:
+    formula = "AP@0.5, raw steps" if recipe.formula == "steps" else "AP@[.5:.95]"
+    return f"{formula}, floor {max(recipe.score_floor, LOWEST_SCORE):g} (%)"

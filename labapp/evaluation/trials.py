@@ -16,6 +16,7 @@ from labapp.detectors.preprocessing import Prepared, Preprocessing
 from labapp.detectors.scorer import Scorer
 from labapp.errors import InputError
 from labapp.evaluation.matching import THRESHOLDS, Matches, match
+from labapp.evaluation.precision import LOWEST_SCORE
 from labapp.images import Array
 from labapp.parallel import ahead
 from labapp.patching.apply import apply_patch, as_pixels, as_tensor
@@ -23,7 +24,6 @@ from labapp.patching.layout import draw_layout
 from labapp.protocol.evaluation_recipe import EvaluationRecipe
 from labapp.protocol.placement import Placement
 
-LOWEST_SCORE = 0.001
 _EXAMPLES = 6
 T = TypeVar("T")
 

@@ -21,11 +21,12 @@ def heat_maps(
     label: str,
     limits: tuple[float, float],
     axis_labels: tuple[str, str] = ("", ""),
+    large: bool = False,
 ) -> Figure:
     """A panel for each table, on one scale."""
     height, width = next(iter(tables.values())).shape
     columns = 2 if len(tables) == 4 else min(len(tables), 3)
-    rows, has_names = math.ceil(len(tables) / columns), not any(axis_labels)
+    rows, has_names = math.ceil(len(tables) / columns), large or not any(axis_labels)
     panel = (
         (0.9 * width + 2, 0.4 * height + 1) if has_names else (min(0.42 * width, 5) + 0.9, min(0.26 * height, 4) + 0.9)
     )
@@ -47,7 +48,7 @@ def heat_maps(
                     column, row, text, ha="center", va="center", color=ink, size=9 if has_names else 7, in_layout=False
                 )
             across, down = (1 if has_names else math.ceil(count / 12) for count in (width, height))
-            slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if has_names else {}
+            slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if has_names and not large else {}
             axes.set_xticks(range(0, width, across), table.columns[::across], **slant)
             axes.set_yticks(range(0, height, down), table.index[::down])
             axes.grid(False)

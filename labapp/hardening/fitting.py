@@ -1,6 +1,5 @@
 """From a detector, patches and pictures to a hardened weights file. After an interruption it goes on."""
 
-import hashlib
 import itertools
 import math
 import time
@@ -10,15 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
 from labapp.allocator import keep_freed_memory
 from labapp.classes import person_classes
 from labapp.datasets.dataset import Dataset
 from labapp.datasets.splits import Splits
 from labapp.detectors.registry import DetectorSpec
 from labapp.detectors.scorer import Scorer
-from labapp.detectors.weights import fetch_weights, weights_sha256
 from labapp.hardening.labelling import every_object, require_known_classes
 from labapp.hardening.network import read_network, write_network
 from labapp.hardening.pool import Pool
@@ -46,20 +42,12 @@ def with_people(dataset: Dataset) -> Dataset:
     return replace(dataset, samples=samples[:: math.ceil(len(samples) / _ATTACKED_PICTURES)])
 
 
-def class_names(network: Any, splits: Splits) -> list[str]:
+def check_hardening(spec: DetectorSpec, splits: Splits) -> tuple[Any, list[str]]:
+    """The network, and the classes that it will have."""
+    network = read_network(spec)
     names = list(splits.names or map(str, network.names.values()))
     require_known_classes(splits.train.samples, len(names))
-    return names
-
-
-def inputs_of(spec: DetectorSpec, patches: Sequence[Array], splits: Splits, recipe: HardeningRecipe) -> dict[str, Any]:
-    """What the hardened weights depend on."""
-    return {
-        "recipe": recipe.model_dump(mode="json", exclude={"precision", "fresh"}),
-        "dataset": splits.sha256,
-        "detector": weights_sha256(spec, fetch_weights(spec)),
-        "patch": [hashlib.sha256(np.ascontiguousarray(patch)).hexdigest() for patch in patches],
-    }
+    return network, names
 
 
 def fit(
@@ -68,14 +56,14 @@ def fit(
     splits: Splits,
     recipe: HardeningRecipe,
     out: Path,
+    inputs: dict[str, Any],
     device: str,
     on_progress: OnProgress = lambda stage, done, total: None,
-) -> float:
-    """Write the hardened weights to `out`. Gives the seconds that it took, over all attempts."""
+) -> None:
+    """Write the hardened weights to `out`. `inputs` identifies this hardening in its checkpoint."""
     started_s = time.perf_counter()
     keep_freed_memory()
-    network, inputs = read_network(spec), inputs_of(spec, patches, splits, recipe)
-    names, saved = class_names(network, splits), load_checkpoint(out, inputs)
+    (network, names), saved = check_hardening(spec, splits), load_checkpoint(out, inputs)
     people, samples = person_classes(names, out), splits.train.samples
 
     def ticker(stage: str, total: int, done: int = 0) -> Callable[[], None]:
@@ -128,4 +116,3 @@ def fit(
         trainer.train()
     write_network(trainer.ema.ema, network.args["imgsz"], out)
     checkpoint_path(out).unlink(missing_ok=True)
-    return time.perf_counter() - started_s

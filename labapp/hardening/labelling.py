@@ -31,9 +31,8 @@ def every_object(
     numbers = {name.casefold(): number for number, name in enumerate(names)} | dict.fromkeys(PERSON_NAMES, person)
     renumbered = np.array([numbers.get(str(name).casefold(), -1) for name in network.names.values()])
     for sample, (pixels, labels) in zip(samples, ahead(Sample.read, samples), strict=True):
-        objects = sample.labels and sample.labels.objects
         if sample.labels and sample.labels.normalised:
-            objects = np.zeros((0, 5)) if objects is None else objects.copy()
+            objects = np.zeros((0, 5)) if sample.labels.objects is None else sample.labels.objects.copy()
         else:
             objects = _seen(network, pixels, renumbered, device)
             objects = _with_people(objects, labels, person) if labels else objects

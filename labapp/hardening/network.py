@@ -13,30 +13,20 @@ from labapp.classes import is_unnamed_coco, person_class
 from labapp.detectors.adapter import Detector
 from labapp.detectors.checkpoint import Checkpoint, read_checkpoint
 from labapp.detectors.quiet_ultralytics import tasks
-from labapp.detectors.registry import DetectorSpec
+from labapp.detectors.registry import HARDENABLE, DetectorSpec
 from labapp.detectors.weights import fetch_weights
 from labapp.detectors.yolo import adapted
 from labapp.errors import InputError
 from labapp.files import durable, explained
 from labapp.protocol.document import read_document
 
-_WHICH = "Only Ultralytics' detection models can: YOLOv8, v9, v10, 11, 12 and later."
-
-
-def require_hardenable(spec: DetectorSpec) -> None:
-    """As far as can be told without its weights."""
-    if not spec.is_ultralytics:
-        raise InputError(f"{spec.name} cannot be hardened. {_WHICH}")
-    if spec.defences or spec.head:
-        raise InputError(f"Harden the plain detector, and add a head or a defence to the result; not {spec.name}.")
-
 
 def read_network(spec: DetectorSpec) -> Any:
     """Built afresh from the file's description and numbers, so that nothing in the file runs."""
-    require_hardenable(spec)
+    spec.require_hardenable()
     saved = read_checkpoint(weights := fetch_weights(spec))
     if saved.head_class.rpartition(".")[2] not in ("Detect", "v10Detect") or saved.head_class.startswith("models."):
-        raise InputError(f"{spec.name} cannot be hardened: its head is {saved.head_class}. {_WHICH}")
+        raise InputError(f"{spec.name} cannot be hardened: its head is {saved.head_class}. {HARDENABLE}")
     person_class(saved.names, weights)
     try:
         network = tasks.DetectionModel(saved.architecture | {"nc": len(saved.names)}, verbose=False)

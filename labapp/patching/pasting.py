@@ -19,7 +19,7 @@ def pasted(
     layout = draw_layout([people], [np.array([0, 0, width, height])], (1, 1), placement, random)
     image = image.copy() if len(layout.image) else image
     for square in layout.corners:
-        patch = pool[random.integers(len(pool))]
+        patch = pool[int(random.integers(len(pool)))]
         sides = (square[2] - square[0]) * patch.shape[1::-1] / max(patch.shape[:2])
         start, size = (square.mean(0) - sides / 2).round().astype(int), np.maximum(sides.round().astype(int), 1)
         left, top, right, bottom = clipped(np.array([*start, *start + size]), width, height)

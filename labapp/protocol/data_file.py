@@ -31,7 +31,7 @@ class DataFile(BaseModel):
     train: _Sources = ()
     unlabelled: _Sources = ()
     """Further pictures to train on, which the detector labels for itself."""
-    val: Annotated[_Sources, Field(min_length=1)]
+    val: _Sources = ()
     names: Annotated[Annotated[tuple[str, ...], Field(max_length=25_000)] | None, BeforeValidator(_by_number)] = None
     """By default, the detector's."""
     nc: int | None = None

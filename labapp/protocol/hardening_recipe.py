@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from labapp.protocol.fields import AnyCase, Name, NoneOr, Settings
+from labapp.errors import suggestion
+from labapp.protocol.fields import AnyCase, Name, NoneOr, Settings, refusal
 from labapp.protocol.placement import Placement, Share, Span
-from labapp.protocol.recipes import Overrides, read_recipe
+from labapp.protocol.recipes import Overrides, read_recipe, ready_recipes
 
 
 class Patching(Settings):
@@ -24,9 +25,15 @@ class Patching(Settings):
         return Placement(**self.model_dump(), size_of="short_side", position="random")
 
 
+def _ready(name: str) -> str:
+    if name.lower() not in (ready := ready_recipes("training")):
+        raise refusal(f"Unknown training recipe {name!r}. {suggestion(name, ready)}")
+    return name.lower()
+
+
 class Attacker(Settings):
-    recipe: str = "strong"
-    """A training recipe."""
+    recipe: Annotated[str, AfterValidator(_ready)] = "strong"
+    """The name of a ready training recipe."""
     steps: int = Field(1000, ge=1, le=10_000_000)
 
 

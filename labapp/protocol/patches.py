@@ -47,11 +47,13 @@ def control(name: Control, seed: int) -> Patch:
     return Patch(name, True, file.getvalue(), Path(f"{name}.png"))
 
 
-def read_patches(files: Sequence[str | Path], controls: Sequence[Control], seed: int) -> dict[str, Patch]:
+def read_patches(
+    files: Sequence[str | Path], controls: Sequence[Control], seed: int, taken: Sequence[str] = ()
+) -> dict[str, Patch]:
     """The controls, then the files. A file is named after its stem, or after its path where that is taken."""
     patches: dict[str, Patch] = {name: control(name, seed) for name in controls}
     paths = list(dict.fromkeys(map(Path, one_or_more(files))))
-    stems = Counter([*patches, "clean", *(path.stem for path in paths)])
+    stems = Counter([*patches, "clean", *taken, *(path.stem for path in paths)])
     for path in paths:
         name = path.stem if stems[path.stem] == 1 else path.as_posix()
         patches[name] = read_patch(PatchEntry.model_construct(file=path, name=name))

@@ -1,7 +1,7 @@
 """A recipe by name or from a file, with what it is based on and the command line's overrides."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,47 +17,82 @@ M = TypeVar("M", bound=BaseModel)
 Overrides = Sequence[str] | Mapping[str, Any]
 """`key=value` as typed after --set, or a mapping. A nested key has dots: `placement.size`."""
 
+NESTED_RECIPES = ("training", "hardening", "evaluation")
+"""The keys under which a sweep or a game has a recipe: its name, or `based_on` with changes."""
 _MAX_ANCESTORS = 10
+_EXPERIMENTS = ("sweep", "game")
 
 
 def ready_recipes(kind: str) -> dict[str, Path]:
-    return {path.stem: path for path in sorted((PROTOCOLS / "recipes" / kind).glob("*.yaml"))}
+    folder = PROTOCOLS / (f"{kind}s" if kind in _EXPERIMENTS else f"recipes/{kind}")
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+@dataclass(frozen=True)
+class Layers:
+    """A file, those that it is based on, and overrides. A fault is laid at the door of the one that has it."""
+
+    files: list[Document]
+    changes: list[tuple[str, Any]]
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """Its `name` is that of its file."""
+        layers = [*(file.data for file in self.files), *(change for _, change in self.changes)]
+        return reduce(_merged, layers, {"name": self.files[-1].path.stem})
+
+    def validate(self, model: type[M]) -> M:
+        try:
+            return model.model_validate(self.data)
+        except ValidationError as error:
+            raise self.error(*first_fault(error)) from error
+
+    def error(self, location: Location, cause: str) -> InputError:
+        culprit = self._source(location)
+        error = (
+            culprit.error(location, cause) if isinstance(culprit, Document) else InputError(f"--set {culprit}: {cause}")
+        )
+        error.cause, error.location = cause, location
+        return error
+
+    def folder(self, *location: str | int) -> Path:
+        """What a path at `location` starts from. For an override or a ready file, that is the working folder."""
+        source = self._source(location)
+        is_own = isinstance(source, Document) and not source.path.is_relative_to(PROTOCOLS)
+        return source.path.resolve().parent if isinstance(source, Document) and is_own else Path.cwd()
+
+    def _source(self, location: Location) -> Document | str:
+        for key, change in reversed(self.changes):
+            if _depth(change, location) >= min(key.count(".") + 1, len(location)):
+                return key
+        return max(reversed(self.files), key=lambda file: _depth(file.data, location))
 
 
 def read_recipe(model: type[M], kind: str, recipe: str | Path, overrides: Overrides = ()) -> M:
-    """Its `name` is that of its file. A fault is laid at the door of the file or the override that has it."""
-    files = _lineage(kind, str(recipe), Path())
+    return read_layers(kind, recipe, overrides).validate(model)
+
+
+def read_layers(kind: str, recipe: str | Path, overrides: Overrides = (), folder: Path = Path()) -> Layers:
     changes = (
         [_override(*item) for item in overrides.items()]
         if isinstance(overrides, Mapping)
         else list(map(_typed, overrides))
     )
-    data = reduce(
-        _merged, [*(file.data for file in files), *(change for _, change in changes)], {"name": files[-1].path.stem}
-    )
-    try:
-        return model.model_validate(data)
-    except ValidationError as error:
-        location, cause = first_fault(error)
-        for key, change in reversed(changes):
-            if _depth(change, location) >= min(key.count(".") + 1, len(location)):
-                raise InputError(f"--set {key}: {cause}") from error
-        culprit = max(reversed(files), key=lambda file: _depth(file.data, location))
-        raise culprit.error(location, cause) from error
+    return Layers(_lineage(kind, str(recipe), folder), changes)
 
 
 def _lineage(kind: str, recipe: str, folder: Path, generation: int = 0) -> list[Document]:
-    ready = ready_recipes(kind)
+    ready, noun = ready_recipes(kind), kind if kind in _EXPERIMENTS else f"{kind} recipe"
     if recipe.lower() not in ready and not Path(recipe).suffix:
-        raise InputError(f"Unknown {kind} recipe {recipe!r}. {suggestion(recipe, ready)}")
+        raise InputError(f"Unknown {noun} {recipe!r}. {suggestion(recipe, ready)}")
     document = read_document(ready.get(recipe.lower()) or beside(folder, recipe))
     if not isinstance(document.data, dict):
-        raise document.error((), "A recipe must hold keys and values, such as `key: value`.")
+        raise document.error((), f"A {noun} must hold keys and values, such as `key: value`.")
     own = replace(document, data={key: value for key, value in document.data.items() if key != "based_on"})
     if (base := document.data.get("based_on")) is None:
         return [own]
     if generation == _MAX_ANCESTORS:
-        raise document.error(("based_on",), f"Recipes are based on each other more than {_MAX_ANCESTORS} deep.")
+        raise document.error(("based_on",), f"Files are based on each other more than {_MAX_ANCESTORS} deep.")
     return [*_lineage(kind, str(base), document.path.parent, generation + 1), own]
 
 
@@ -73,10 +108,12 @@ def _override(key: str, value: Any) -> tuple[str, Any]:
     return key, reduce(lambda inner, part: {part: inner}, reversed(key.split(".")), value)
 
 
-def _merged(base: Any, change: Any) -> Any:
+def _merged(base: Any, change: Any, key: str = "") -> Any:
+    if isinstance(base, str) and isinstance(change, dict) and key in NESTED_RECIPES:
+        base = {"based_on": base}
     if not (isinstance(base, dict) and isinstance(change, dict)):
         return change
-    return base | {key: _merged(base.get(key), value) for key, value in change.items()}
+    return base | {key: _merged(base.get(key), value, key) for key, value in change.items()}
 
 
 def _depth(data: Any, location: Location) -> int:

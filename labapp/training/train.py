@@ -82,7 +82,7 @@ def train(
     scorers = [Scorer(spec, device) for spec in specs]
     inputs: dict[str, Any] = {
         "recipe": settings.model_dump(mode="json", exclude={"precision"}),  # It may be raised, to get past a NaN.
-        "dataset": dataset.sha256(),
+        "dataset": dataset.sha256,
         "detector": [
             scorer.provenance()["weights_sha256"] + (spec.head or "") + "".join(f"+{each}" for each in spec.defences)
             for scorer, spec in zip(scorers, specs, strict=True)

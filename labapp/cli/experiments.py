@@ -1,0 +1,203 @@
+"""The commands that run graphs of jobs: harden, sweep and game."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from labapp.cli.options import Device, Json, LabFolder, Overrides, answer, columns
+from labapp.errors import InputError, LabError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from labapp.experiments.running import Experiment
+
+Out = Annotated[Path, typer.Option(metavar="DIR", help="Results go here, and finished jobs are kept here.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="List the jobs, and estimate their time.")]
+Ray = Annotated[
+    str | None,
+    typer.Option("--ray", metavar="[ADDRESS]", help="Run the jobs on Ray; with no address, on this computer."),
+]
+
+
+def with_ray_address(arguments: list[str]) -> list[str]:
+    """typer has no option whose value may be left out."""
+    return [
+        "--ray=local"
+        if word == "--ray" and not (following.lower() in ("auto", "local") or is_address(following))
+        else word
+        for word, following in zip(arguments, [*arguments[1:], ""], strict=False)
+    ]
+
+
+def is_address(word: str) -> bool:
+    return word.rpartition(":")[2].isdigit() or (":" in word[2:] and not word.startswith("-"))
+
+
+def harden(
+    detector: Annotated[list[str], typer.Option(metavar="D", help="An Ultralytics model's name, or its weights file.")],
+    patch: Annotated[list[Path], typer.Option(metavar="P", help="A patch to harden against; may be repeated.")],
+    data: Annotated[Path, typer.Option(metavar="DATA.yaml", help="Names the `train` and `val` pictures.")],
+    out: Out,
+    recipe: Annotated[
+        str, typer.Option(metavar="R", help="fine-tune, refresh, higher-order, or a file.")
+    ] = "fine-tune",
+    overrides: Overrides = None,
+    evaluation: Annotated[str, typer.Option(metavar="R", help="The evaluation recipe.")] = "coco",
+    dry_run: DryRun = False,
+    ray: Ray = None,
+    device: Device = None,
+    lab: LabFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Harden a detector against patches, and measure it before and after. The same command goes on after a stop."""
+    if len(detector) > 1:
+        raise InputError("Harden one detector at a time.")
+    from labapp.experiments.hardening import Hardening
+
+    hardening = Hardening(detector[0], patch, data, recipe, overrides or [], evaluation)
+
+    def describe(table: "pd.DataFrame") -> str:
+        both = table.pivot(index="patch", columns="model", values=["ap", "delta_ap"]).loc[table["patch"].unique()]
+        wanted = {
+            f"{name} {when}": both[key, when]
+            for key, name in (("ap", "AP"), ("delta_ap", "ΔAP"))
+            for when in ("before", "after")
+        }
+        lines = [
+            _printed(type(table)(wanted).reset_index()),
+            "",
+            table["method"].iloc[0],
+            "ΔAP is a model's own grey AP less the patch's.",
+        ]
+        if "fresh" in both.index:
+            lines[-1] += " Judge the defence by `fresh`, which was trained against it."
+        else:
+            lines[-1] += " No patch was trained against the result, so this overstates the defence."
+        lines += [f"Warning: {hardening.caution}"] * bool(hardening.caution)
+        return "\n".join([*lines, f"The hardened weights are {out / hardening.weights}"])
+
+    _run(
+        hardening,
+        out,
+        dry_run,
+        ray,
+        device,
+        as_json,
+        describe,
+        weights=out / hardening.weights,
+        caution=hardening.caution,
+    )
+
+
+def sweep(
+    file: Annotated[str, typer.Argument(metavar="FILE.yaml", help="A sweep, or `slic-grid`.")],
+    out: Out,
+    data: Annotated[Path | None, typer.Option(metavar="DIR", help="The pictures, in place of the file's.")] = None,
+    overrides: Overrides = None,
+    dry_run: DryRun = False,
+    ray: Ray = None,
+    device: Device = None,
+    lab: LabFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Train a patch for each point of a grid of settings. The same command goes on after a stop."""
+    from labapp.experiments.sweep import Sweep
+
+    planned = Sweep(file, _with_data(overrides, data), download=not dry_run)
+    _run(planned, out, dry_run, ray, device, as_json, lambda table: _printed(table.drop(columns="finished"), 3))
+
+
+def game(
+    file: Annotated[str, typer.Argument(metavar="FILE.yaml", help="A game, or a ready one such as `small`.")],
+    out: Out,
+    data: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder that holds the file's datasets.")] = None,
+    overrides: Overrides = None,
+    dry_run: DryRun = False,
+    ray: Ray = None,
+    device: Device = None,
+    lab: LabFolder = None,
+    as_json: Json = False,
+) -> None:
+    """Attack and harden a detector in turns. The same command goes on after a stop."""
+    from labapp.experiments.game import Game
+
+    planned = Game(file, _with_data(overrides, data), download=not dry_run)
+    _run(planned, out, dry_run, ray, device, as_json, _printed, report=out / "report.html")
+
+
+def _with_data(overrides: list[str] | None, data: Path | None) -> list[str]:
+    quoted = str(data).replace("'", "''")
+    return [*(overrides or ()), *[f"data='{quoted}'"] * bool(data)]
+
+
+def _run(
+    experiment: "Experiment",
+    out: Path,
+    is_dry: bool,
+    ray: str | None,
+    device: str | None,
+    as_json: bool,
+    describe: Callable[["pd.DataFrame"], str],
+    **more: object,
+) -> None:
+    from labapp.cli.progress import progress_bars
+    from labapp.experiments.running import dry_run, run_experiment
+
+    if is_dry:
+        _list(dry_run(experiment, out, device), experiment.detector.name, as_json)
+        return
+    with progress_bars() as bars:
+        task = bars.add_task("Working", total=None)
+        try:
+            outcome = run_experiment(
+                experiment,
+                out,
+                device=device,
+                ray=ray,
+                tell=bars.console.print,
+                on_progress=lambda stage, done, total: bars.update(
+                    task, description=stage, completed=done, total=total
+                ),
+            )
+        except KeyboardInterrupt:
+            raise LabError("It was stopped. Run the same command to go on from here.") from None
+    if outcome.failures:
+        then = f"{len(outcome.failures)} jobs did not finish; the same command tries them again. The rest is in {out}."
+        raise LabError("\n".join([*outcome.failures[:10], then]))
+    data = {"out": out, "results": outcome.table.to_dict("records"), **more}
+    answer(as_json, data, f"{describe(outcome.table)}\nThe results are in {out}")
+
+
+def _list(jobs: list[dict[str, Any]], detector: str, as_json: bool) -> None:
+    left = [job["seconds"] for job in jobs if not job["finished"]]
+    total = None if None in left else sum(left)
+    rows = [(job["job"], "finished" if job["finished"] else _about(job["seconds"])) for job in jobs]
+    time = (
+        f"about {_about(total)} on this computer"
+        if total is not None
+        else f"estimating their time needs the weights of {detector}"
+    )
+    answer(
+        as_json,
+        {"jobs": jobs, "seconds": total},
+        f"{columns(rows)}\n\n{len(left)} of {len(jobs)} jobs are to do; {time}.",
+    )
+
+
+def _about(seconds: float | None) -> str:
+    if seconds is None:
+        return "to do"
+    for size, unit in ((86_400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{seconds:.0f} s"
+
+
+def _printed(table: "pd.DataFrame", digits: int = 1) -> str:
+    cells = table.map(lambda value: f"{round(value, digits):zg}" if isinstance(value, float) else str(value)).mask(
+        table.isna(), ""
+    )
+    return columns([list(table), *cells.to_numpy().tolist()])

@@ -1,0 +1,1 @@
+"""Sweeps, hardenings and games, as one graph of jobs."""

@@ -1,0 +1,80 @@
+"""How long jobs will take: their pixels, at the speed that the detector shows on this computer."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from labapp.datasets.dataset import Dataset
+from labapp.detectors.registry import DetectorSpec
+from labapp.experiments.graph import Job
+from labapp.experiments.jobs import EvaluationJob, HardeningJob, PatchJob
+from labapp.protocol.training_recipe import TrainingRecipe, read_training_recipe
+
+# A pixel's cost, where a pass forward and back to the picture is 1. Fitted to the small game on a CPU.
+_PATCH, _HARDENING, _EVALUATION = 1.3, 2.5, 0.6
+_FILLED = 0.75  # Of a square, by a photograph.
+_COLLAGE_PX_A_PERSON = 25_000
+_SET_UP_S = 4
+
+
+def estimates(jobs: Sequence[Job], root: Path, detector: DetectorSpec, device: str) -> list[float]:
+    """Seconds for each job. Finished jobs correct the estimate for the others of their kind."""
+    rate = _seconds_a_pixel(detector, device)
+    guesses = [_SET_UP_S + rate * _pixels(job) for job in jobs]
+    taken = [job.seconds(root) for job in jobs]
+    corrections = {}
+    for kind in {type(job) for job in jobs}:
+        pairs = [
+            (real, guess) for job, real, guess in zip(jobs, taken, guesses, strict=True) if real and type(job) is kind
+        ]
+        corrections[kind] = sum(real for real, _ in pairs) / sum(guess for _, guess in pairs) if pairs else 1
+    return [guess * corrections[type(job)] for job, guess in zip(jobs, guesses, strict=True)]
+
+
+def _pixels(job: Job) -> float:
+    if isinstance(job, PatchJob):
+        return len(job.victims) * _training(job.recipe, job.dataset)
+    if isinstance(job, HardeningJob):
+        pictures, refresh = job.recipe.epochs * len(job.splits.train.samples), job.recipe.refresh
+        pixels = _HARDENING * pictures * job.recipe.image_px**2
+        if refresh:
+            each = _steps(read_training_recipe(refresh.recipe), refresh.steps)
+            pixels += each * (pictures / job.recipe.batch // refresh.every)
+        return pixels
+    assert isinstance(job, EvaluationJob)
+    recipe = job.recipe
+    trials = 1 + (len(job.patches) or recipe.grey_levels) * (1 + len(recipe.other_sizes))
+    return _EVALUATION * trials * len(job.dataset.samples) * recipe.image_px**2 * (recipe.pad_to_square or _FILLED)
+
+
+def _training(recipe: TrainingRecipe, dataset: Dataset) -> float:
+    pictures = len(dataset.samples) * (1 - recipe.held_out)
+    a_step = recipe.batch
+    if recipe.collage:
+        a_step = max(round(recipe.batch * recipe.collage.canvas_px**2 / _COLLAGE_PX_A_PERSON / 2), 1)
+    steps = recipe.steps or max(recipe.epochs * pictures / a_step, recipe.least_steps)
+    return _steps(recipe, steps) + _EVALUATION * len(dataset.samples) * recipe.image_px**2
+
+
+def _steps(recipe: TrainingRecipe, count: float) -> float:
+    side = recipe.collage.canvas_px if recipe.collage else recipe.image_px * _FILLED**0.5
+    return _PATCH * count * recipe.batch * side**2
+
+
+def _seconds_a_pixel(spec: DetectorSpec, device: str) -> float:
+    import torch
+
+    from labapp.detectors.adapter import load_detector
+    from labapp.training.attack import choose_precision
+
+    detector, where = load_detector(spec).on(device), torch.device(device)
+    images = torch.rand(2 if where.type == "cpu" else 16, 3, 448, 448, device=device)
+    images = images.contiguous(memory_format=torch.channels_last).requires_grad_()
+    times: list[float] = []
+    while len(times) < 2 or sum(times[1:]) < 0.7:
+        started_s = time.perf_counter()
+        with torch.autocast(where.type, torch.bfloat16, enabled=choose_precision("auto", where) == "bfloat16"):
+            found = detector(images)
+        torch.autograd.grad(found.person_logit.sum(), images)[0].sum().item()
+        times.append(time.perf_counter() - started_s)
+    return min(times) / images[:, 0].numel()

@@ -1,0 +1,13 @@
+# Does hardening hold up in the room? Both detectors must score the very same frames. `labapp harden` writes a copy of
+# this with both, and with a fresh patch. Or record it now, and later: labapp rescore latest --detector HARDENED.pt
+name: before-and-after
+detectors: [yolov10n]
+patches:
+  - ../patches/strong-yolov10n.png
+controls: [black, noise]
+subjects: [cutout-a, cutout-b, cutout-c]
+sweeps:
+  - distance_m: {from: 2, to: 7, step: 1}
+  - {distance_m: 3, yaw_deg: [-30, 30]}
+frames: 30
+seed: 0

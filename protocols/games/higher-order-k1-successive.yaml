@@ -1,0 +1,2 @@
+based_on: higher-order-k1
+successive: true

@@ -1,0 +1,20 @@
+# "Higher-Order Adversarial Patches for Real-Time Object Detectors": one new patch an order, and only it in the pool.
+#   labapp game higher-order-k1 --data DATASETS --out game
+# DATASETS holds INRIAPerson/, and coco/ as Ultralytics lays it out. The four settings share jobs if they share --out.
+detector: yolov10b
+orders: 5
+k: 1
+successive: false
+validation: 4
+patch_data: INRIAPerson/Train
+hardening_data: {train: coco/images/train2017}
+evaluation_data: coco/annotations/instances_val2017.json
+training: higher-order
+hardening: higher-order
+evaluation: coco
+transfer: [
+  yolov9t, yolov9s, yolov9m, yolov9c, yolov9e,
+  yolov10n, yolov10s, yolov10m, yolov10b, yolov10l, yolov10x,
+  yolo11n, yolo11s, yolo11m, yolo11l, yolo11x,
+  yolo12n, yolo12s, yolo12m, yolo12l, yolo12x,
+]

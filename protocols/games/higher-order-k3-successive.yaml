@@ -1,0 +1,2 @@
+based_on: higher-order-k3
+successive: true
