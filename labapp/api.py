@@ -1,6 +1,8 @@
 """labapp from Python. These names are kept from release to release."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -10,7 +12,11 @@ from labapp.analysis.metrics import THRESHOLD, Metric
 from labapp.errors import InputError, LabError
 from labapp.evaluation.evaluate import evaluate
 from labapp.evaluation.score_files import score_files
+from labapp.experiments.game import Game
+from labapp.experiments.running import Outcome, run_experiment
+from labapp.experiments.sweep import Sweep
 from labapp.protocol.patch_record import read_record
+from labapp.protocol.recipes import Overrides
 from labapp.store.lab import Lab
 from labapp.training.train import train
 
@@ -18,13 +24,40 @@ __all__ = [
     "InputError",
     "LabError",
     "evaluate",
+    "game",
+    "harden",
     "load_frames",
     "load_patches",
     "load_summary",
     "read_record",
     "score_files",
+    "sweep",
     "train",
 ]
+
+
+def harden(
+    detector: str | Path,
+    patches: Sequence[str | Path],
+    data: str | Path,
+    out: str | Path,
+    recipe: str | Path = "fine-tune",
+    overrides: Overrides = (),
+    evaluation: str | Path = "coco",
+    **options: Any,
+) -> Outcome:
+    """`options` are `device`, `ray`, and `tell`, which is given each line of news."""
+    from labapp.experiments.hardening import Hardening
+
+    return run_experiment(Hardening(str(detector), patches, data, recipe, overrides, evaluation), out, **options)
+
+
+def sweep(file: str | Path, out: str | Path, overrides: Overrides = (), **options: Any) -> Outcome:
+    return run_experiment(Sweep(file, overrides), out, **options)
+
+
+def game(file: str | Path, out: str | Path, overrides: Overrides = (), **options: Any) -> Outcome:
+    return run_experiment(Game(file, overrides), out, **options)
 
 
 def load_frames(session: int | str = "latest", lab: str | Path | None = None) -> pd.DataFrame:

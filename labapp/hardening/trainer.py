@@ -15,11 +15,11 @@ from torch.utils._pytree import tree_map_only
 
 from labapp.detectors.quiet_ultralytics import quietly
 from labapp.errors import LabError
+from labapp.hardening.anchor import Anchor
 from labapp.hardening.pool import Pool
 from labapp.images import Array
 from labapp.patching.pasting import pasted
 from labapp.protocol.hardening_recipe import HardeningRecipe
-from labapp.protocol.placement import Placement
 from labapp.training.attack import choose_precision
 
 with quietly():
@@ -32,10 +32,23 @@ Labelled = Sequence[tuple[Path, tuple[int, int], Array]]
 
 class PatchedDataset(YOLODataset):
     def __init__(
-        self, labelled: Labelled, people: Sequence[int], pool: Pool, placement: Placement, **settings: Any
+        self, labelled: Labelled, people: Sequence[int], pool: Pool, recipe: HardeningRecipe, **settings: Any
     ) -> None:
-        self._labelled, self._people, self._pool, self._placement = labelled, people, pool, placement
+        self._with_twins, self._is_patching = bool(recipe.anchor), True
+        self._labelled, self._people, self._pool, self._placement = labelled, people, pool, recipe.patching.placement
         super().__init__(img_path="", **settings)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        """With an anchor, `twin` is the same picture through the same augmentations, but without its patches."""
+        if not self._with_twins:
+            return super().__getitem__(index)
+        states = random.getstate(), np.random.get_state()
+        self._is_patching = False
+        twin = super().__getitem__(index)["img"]
+        self._is_patching = True
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+        return super().__getitem__(index) | {"twin": twin}
 
     def get_img_files(self, _: object) -> list[str]:
         return [str(file) for file, _, _ in self._labelled]
@@ -58,10 +71,10 @@ class PatchedDataset(YOLODataset):
         label = super().get_image_and_label(index)
         objects = self._labelled[index][2]
         people = objects[np.isin(objects[:, 0], self._people), 1:] * np.tile(label["img"].shape[1::-1], 2)
-        if patches := self._pool.patches():
-            # Seeded from `random`, which the trainer seeds in each of its workers.
-            generator = np.random.default_rng(random.getrandbits(63))
-            label["img"] = pasted(label["img"], people, patches, self._placement, generator)
+        seed = random.getrandbits(63)  # The trainer seeds `random` in each of its workers.
+        if self._is_patching and (len(people) or self._placement.stray_probability):
+            patches = self._pool.patches()
+            label["img"] = pasted(label["img"], people, patches, self._placement, np.random.default_rng(seed))
         return label
 
 
@@ -122,13 +135,17 @@ class HardeningTrainer(DetectionTrainer):
     def setup_model(self) -> None:
         weights = None if self._recipe.start_from == "scratch" else self._network
         self.model = self.get_model(dict(self._network.yaml), weights, verbose=False)
+        if self._recipe.anchor:
+            known = set(self._network.names.values())
+            classes = [number for number, name in enumerate(self._names) if name in known or number in self._people]
+            self._anchor = Anchor(self.model.to(self.device, memory_format=torch.channels_last), classes)
 
     def build_dataset(self, _: str, mode: str = "train", batch: int | None = None) -> PatchedDataset:
         return PatchedDataset(
             self._labelled if mode == "train" else self._labelled[:1],
             self._people,
             self._pool,
-            self._recipe.patching.placement,
+            self._recipe,
             imgsz=self.args.imgsz,
             batch_size=batch,
             augment=mode == "train",
@@ -171,14 +188,22 @@ class HardeningTrainer(DetectionTrainer):
 
     def _setup_train(self) -> None:
         super()._setup_train()
-        predict = self.model.to(memory_format=torch.channels_last).predict
+        self.model.to(memory_format=torch.channels_last).loss = self._loss
+        if span := self._recipe.average:
+            self.ema.decay = lambda updates: 1 - 1 / min(updates, span)
 
-        def quickly(images: Tensor) -> Any:
-            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-                outputs = predict(images.contiguous(memory_format=torch.channels_last))
-            return tree_map_only(Tensor, Tensor.float, outputs)
+    def _loss(self, batch: dict[str, Any]) -> tuple[Tensor, dict[str, Tensor]]:
+        outputs, share = self._outputs(self.model, batch["img"]), self._recipe.anchor
+        loss, parts = type(self.model).loss(self.model, batch, outputs)
+        if not share:
+            return loss, parts
+        before = self._outputs(self._anchor.network, torch.stack(batch["twin"]).to(self.device) / 255)
+        return (1 - share) * loss.sum() + share * self._anchor.loss(outputs, before), parts
 
-        self.model.predict = quickly
+    def _outputs(self, network: Any, images: Tensor) -> Any:
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
+            outputs = network.predict(images.contiguous(memory_format=torch.channels_last))
+        return tree_map_only(Tensor, Tensor.float, outputs)
 
     def _model_train(self) -> None:
         super()._model_train()

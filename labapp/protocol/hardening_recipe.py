@@ -66,6 +66,10 @@ class HardeningRecipe(Settings):
     """The last this many epochs have no mosaic."""
     freeze_statistics: bool = False
     """Batch norm keeps its running means and variances, which a small dataset would spoil."""
+    average: Annotated[Annotated[int, Field(ge=1)] | None, NoneOr] = None
+    """The result is the mean of about this many last updates. Ultralytics' own average needs thousands."""
+    anchor: Share = 0
+    """The share of the loss that holds the detector to its first outputs on the unpatched picture."""
     patching: Patching = Patching()
     refresh: Annotated[Refresh | None, NoneOr] = None
     fresh: Annotated[Attacker | None, NoneOr] = Attacker()

@@ -9,6 +9,6 @@ validation: 2
 patch_data: inria/Train
 hardening_data: {train: coco128/images/train2017, unlabelled: inria/Train/pos}
 evaluation_data: coco
-training: {based_on: strong, steps: 400}
+training: {based_on: strong, steps: 600}
 hardening: fine-tune
 evaluation: {based_on: coco, other_sizes: []}

@@ -168,8 +168,8 @@ def test_a_step_on_cuda_never_waits_for_the_device(data, name):
 
 def test_each_shipped_patch_matches_its_record():
     patches = [path for path in (Path(__file__).parents[2] / "patches").glob("*.png") if ".loss" not in path.name]
-    assert len(patches) == 5
-    assert all(read_record(path).scores["yolov5n"] for path in patches)
+    assert len(patches) == 6
+    assert all(read_record(path).scores["yolov10n" if "v10" in path.name else "yolov5n"] for path in patches)
 
 
 def test_the_speed_ups_of_training_leave_the_detector_as_it_was():

@@ -1,0 +1,121 @@
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from labapp import api
+from labapp.experiments.game import Game
+from labapp.experiments.graph import in_order
+from labapp.experiments.jobs import EvaluationJob
+from labapp.protocol.recipes import ready_recipes
+from tests.support import needs
+from tests.support.small_data import yolo_data
+
+GAME = """
+name: <b>tiny</b>
+detector: yolov10n
+orders: 1
+validation: 1
+patch_data: images/train
+hardening_data: data.yaml
+evaluation_data: images/val
+training: {steps: 2, patch_px: 32, slic: none, collage.canvas_px: 128, image_px: 256, truth: labels}
+hardening: {epochs: 1, image_px: 96}
+evaluation: {image_px: 256, grey_levels: 2, other_sizes: [], resamples: 100}
+"""
+
+
+@pytest.fixture
+def file(tmp_path):
+    needs.model("yolov10n.pt")
+    (file := yolo_data(tmp_path / "data").with_name("game.yaml")).write_text(GAME)
+    return file
+
+
+@pytest.mark.parametrize("name", [name for name in ready_recipes("game") if name != "small"])
+def test_the_papers_games_have_its_pools_and_keep_validation_patches_out_of_them(file, name):
+    data = {"data": str(file.parent), "patch_data": "images/train", "evaluation_data": "images/val"}
+    game = Game(name, data | {"hardening_data": {"train": "images/train"}}, download=False)
+    k, is_successive = 3 if "k3" in name else 1, "successive" in name
+    assert (len(game.models), len(game.others), game.detector.name) == (6, 21, "yolov10b")
+    assert [len(model.pool) for model in game.models[1:]] == [k * (n if is_successive else 1) for n in range(1, 6)]
+    held_out = {job.key for jobs in game.validation.values() for job in jobs}
+    assert len(held_out) == 6 * 4
+    assert not held_out & {job.key for model in game.models[1:] for job in model.pool}
+    for order, jobs in game.validation.items():
+        assert {job.victims for job in (*jobs, *game.pools.get(order, ()))} == {(game.models[order - 1],)}
+    assert {model.start for model in game.models[1:]} == {game.models[0]}
+
+
+def test_models_can_build_on_each_other_and_a_longer_game_keeps_the_shorter_ones_jobs(file):
+    short, long = (Game(file, {"orders": n, "hardening.start_from": "previous"}) for n in (2, 3))
+    assert [model.start for model in long.models[1:]] == long.models[:-1]
+    assert {job.key for job in in_order(short.goals)} < {job.key for job in in_order(long.goals)}
+
+
+def test_the_table_and_the_report_say_what_the_evaluations_found(file, tmp_path):
+    game, root = Game(file, {"orders": 2, "validation": 2}), tmp_path / "jobs"
+    lost = {(0, 1): 20, (1, 1): 5, (1, 2): 12, (2, 2): 9, (2, 3): 7}
+    for model, trials in enumerate(game.trials):
+        for order, job in enumerate(trials):
+            patched = 40 - model - lost.get((model, order), 1)
+            found = {"clean": 50 - model} | ({"0": patched - 1, "1": patched + 1} if order else {"grey": 40 - model})
+            rows = [{"patch": name, "ap": ap, "size": None if name == "clean" else 0.5} for name, ap in found.items()]
+            job.write(root, "rows.json", json.dumps(rows).encode())
+            job.finish(root, 1)
+    (draft := tmp_path / "draft").mkdir()
+    assert game.write(root, draft).fillna(-1).to_numpy().tolist() == [
+        [0, 50, 40, -1, -1, -1, 20],
+        [1, 49, 39, 20, 5, 75, 12],
+        [2, 48, 38, 12, 9, 25, 7],
+    ]
+    report = (draft / "report.html").read_text("utf-8")
+    assert "trained against it, cost 12.0" in report
+    assert "&lt;b&gt;tiny" in report
+    assert "did not finish" not in report
+
+
+def test_a_game_with_no_finished_job_still_has_an_honest_report(file, tmp_path):
+    assert Game(file).write(tmp_path / "none", tmp_path).drop(columns="model_order").isna().all(axis=None)
+    assert "did not finish" in (tmp_path / "report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"detector": "detr"}, "detr cannot be hardened"),
+        ({"evaluation_data": "nowhere"}, "There is no dataset"),
+        ({"hardening_data": {"train": "nowhere"}}, "where there is nothing"),
+        ({"transfer": "yolo99"}, "Unknown detector"),
+        ({"hardening.epocs": 2}, "Did you mean 'epochs'"),
+    ],
+)
+def test_a_bad_game_is_refused_before_any_training(file, tmp_path, change, message):
+    with pytest.raises(api.InputError, match=message):
+        api.game(file, tmp_path / "out", change)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_killed_game_goes_on_without_repeating_a_job(file, tmp_path):
+    command = [sys.executable, "-m", "labapp", "game", file, "--out", tmp_path / "out"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as run:
+        next(line for line in run.stderr if line.startswith("Starting: Harden"))
+        with pytest.raises(api.InputError, match="Another labapp is at work"):
+            api.game(file, tmp_path / "out")
+        run.kill()
+    done, said = {path: path.stat().st_mtime_ns for path in tmp_path.glob("out/jobs/*/job.json")}, []
+    outcome = api.game(file, tmp_path / "out", tell=said.append)
+    jobs = in_order(Game(file).goals)
+    assert (outcome.failures, sum(isinstance(job, EvaluationJob) for job in jobs)) == ([], 6)
+    assert 0 < len(done) == len(jobs) - sum(line.startswith("Starting") for line in said)
+    assert done == {path: path.stat().st_mtime_ns for path in done}
+
+    results = pd.read_csv(tmp_path / "out/results.csv").set_index(["model_order", "patch"])
+    settings = {"image_px": 256, "grey_levels": 2, "other_sizes": []}
+    patch, model = (tmp_path / "out" / name for name in ("patches/order-2-validation-1.png", "models/model-1.pt"))
+    alone = api.evaluate([patch], [model], file.parent / "images/val", "coco", settings).results.set_index("patch")
+    assert results.loc[1].loc[alone.index, "ap"].tolist() == pytest.approx(alone["ap"].tolist())
+    assert outcome.table["delta_ap_fresh"][1] == pytest.approx(alone["delta_ap"].iloc[-1])
+    assert {path.name for path in tmp_path.glob("out/figures/*.png")} == {"heat-map.png", "transfer.png"}

@@ -1,0 +1,119 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from labapp.api import InputError, harden
+from labapp.datasets.splits import read_splits
+from labapp.detectors.registry import resolve
+from labapp.folders import PATCHES
+from labapp.hardening.fitting import fit
+from labapp.hardening.labelling import every_object
+from labapp.hardening.network import read_network
+from labapp.images import read_rgb
+from labapp.protocol.hardening_recipe import read_hardening_recipe
+from tests.support import needs
+from tests.support.small_data import yolo_data
+from tests.support.studies import STOCK_PHOTOS
+
+SMALL = {"epochs": 3, "image_px": 96, "batch": 3, "nominal_batch": 3}
+PLAIN_ULTRALYTICS = """
+import sys
+sys.modules["labapp"] = None
+from ultralytics import YOLO
+found = YOLO(sys.argv[1]).predict(sys.argv[2], verbose=False)[0]
+print(found.names[int(found.boxes.cls[0])], len(found.names), float(found.boxes.conf[0]))
+"""
+
+
+@pytest.fixture
+def data(tmp_path):
+    needs.model("yolov10n.pt")
+    return yolo_data(tmp_path / "Zoë's data")
+
+
+def fitted(data, out, recipe, overrides, on_progress=lambda *_: None, device="cpu"):
+    settings, pool = read_hardening_recipe(recipe, SMALL | overrides), [read_rgb(PATCHES / "strong.png")]
+    fit(resolve("yolov10n"), pool, read_splits(data), settings, out, {}, device, on_progress)
+    return read_network(resolve(str(out)))
+
+
+def test_a_stopped_hardening_goes_on_from_its_last_epoch_and_plain_ultralytics_loads_the_result(tmp_path, data):
+    before, batches = {path: path.read_bytes() for path in data.parent.rglob("*.*")}, []
+
+    def watch(stage, done, total):
+        if stage == "Hardening":
+            batches.append(done)
+            if batches == [1, 2, 3]:
+                raise KeyboardInterrupt
+
+    refresh = {"refresh": {"steps": 1, "every": 2}}
+    with pytest.raises(KeyboardInterrupt):
+        fitted(data, tmp_path / "h.pt", "refresh", refresh, watch)
+    assert torch.load(tmp_path / "h.checkpoint")["state"]["count"] == 1
+    network = fitted(data, tmp_path / "h.pt", "refresh", refresh, watch)
+    assert batches == [1, 2, 3, 3, 4, 5, 6]
+    assert not (tmp_path / "h.checkpoint").exists()
+    assert not torch.equal(
+        next(network.parameters()).half(), next(read_network(resolve("yolov10n")).parameters()).half()
+    )
+    assert network.args["imgsz"] == 640
+    assert {path: path.read_bytes() for path in data.parent.rglob("*.*")} == before
+    assert bytes(tmp_path) not in (tmp_path / "h.pt").read_bytes()
+
+    environment = {"YOLO_OFFLINE": "true", "YOLO_CONFIG_DIR": str(tmp_path), "YOLO_VERBOSE": "false"}
+    command = [sys.executable, "-c", PLAIN_ULTRALYTICS, tmp_path / "h.pt", STOCK_PHOTOS / "zidane.jpg"]
+    said = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True)
+    name, classes, confidence = said.stdout.split()[-3:]
+    assert (name, classes, float(confidence) > 0.5) == ("person", "80", True)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_the_papers_recipe_starts_from_scratch_with_the_datas_own_classes(tmp_path, data, device):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs CUDA")
+    data.write_text(data.read_text() + f"names: {['person', *map(str, range(1, 90))]}")
+    network = fitted(data, tmp_path / "h.pt", "higher-order", {"start_from": "scratch", "epochs": 1}, device=device)
+    stock = read_network(resolve("yolov10n"))
+    assert len(network.names) == 90
+    assert abs(np.corrcoef(*(next(each.parameters()).detach().flatten() for each in (network, stock)))[0, 1]) < 0.3
+
+
+def test_the_detector_labels_what_nobody_has(tmp_path, data):
+    shutil.copy(STOCK_PHOTOS / "bus.jpg", tmp_path)
+    data.write_text("unlabelled: pictures.txt")
+    (data.parent / "pictures.txt").write_text("../bus.jpg\r\n\r\n")
+    samples, network = read_splits(data).train.samples, read_network(resolve("yolov10n"))
+    ((shape, objects),) = every_object(samples, network, ["Bus", "pedestrian"], 1, "cpu", lambda: None)
+    assert shape == (1080, 810)
+    assert sorted(objects[:, 0]) in ([0, 1, 1, 1], [0, 1, 1, 1, 1])
+    assert objects[objects[:, 0] == 0, 1:][0] == pytest.approx([0, 0.21, 1, 0.69], abs=0.04)
+
+
+@pytest.mark.parametrize(
+    ("detector", "text", "message"),
+    [
+        ("yolov5n", None, "yolov5n cannot be hardened"),
+        ("yolov5n.pt", None, "its head is models.yolo.Detect"),
+        ("yolo11n-pose.pt", None, "its head is .*Pose"),
+        ("yolov10n+jpeg", None, "Harden the plain detector"),
+        ("yolov10n", "train: images/nowhere\nval: images/val\ndownload: raise SystemExit", "where there is nothing"),
+        ("yolov10n", "train: images/train", "needs the key `val`"),
+        ("yolov10n", "train: images/train\nval: images/val\nnames: [person]", "but the classes are 0 to 0"),
+        ("yolov10n", "train: images/train\nval: images/val\nnames: {0: cat}", "no class named 'person'"),
+    ],
+)
+def test_what_cannot_be_hardened_is_refused_before_anything_is_written(tmp_path, data, detector, text, message):
+    data.write_text(text or data.read_text())
+    with pytest.raises(InputError, match=message):
+        harden(
+            needs.model(detector) if detector.endswith(".pt") else detector,
+            [PATCHES / "strong.png"],
+            data,
+            tmp_path / "out",
+        )
+    assert not (tmp_path / "out").exists()
