@@ -17,10 +17,11 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import insert
 
+from benchmarks.table import at_most, ratio
 from labapp.analysis.comparison import compare_all
 from labapp.analysis.export import write_frames
-from labapp.analysis.metrics import Metric
 from labapp.analysis.tables import METRICS, load_results
+from labapp.metrics import Metric
 from labapp.protocol.plan import stations
 from labapp.protocol.rig_file import read_rig
 from labapp.rig.virtual.simulator import Simulator
@@ -98,11 +99,12 @@ def main(folder):
     mean_s, _ = timed(lambda: rows.groupby(["number", "patch", "detector"])[METRICS].mean())
     write_s, _ = timed(lambda: rows.to_csv(folder / "peer.csv", index=False))
     open_s, peer_s = open_s + compare_s, read_s + mean_s
-    print(f"Opening: {open_s:.2f} s with statistics (target 2); pandas {peer_s:.1f} s, {peer_s / open_s:.1f} ×")
-    print(f"frames.csv: {csv_s:.1f} s; pandas {read_s + write_s:.1f} s, {(read_s + write_s) / csv_s:.1f} ×")
+    at_most("A million scores: opening", open_s, 2, "s")
+    ratio("A million scores: opening", "pandas", peer_s / open_s, 2)
+    ratio("A million scores: frames.csv", "pandas", (read_s + write_s) / csv_s, 2)
     command = [sys.executable, "-m", "labapp", "export", "1", "--out", folder / "out", "--lab", folder / "lab"]
     export_s, _ = timed(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL))
-    print(f"Export, with {len(list(folder.glob('out/figures/*.pdf')))} figures: {export_s:.1f} s (target 30)")
+    at_most(f"A million scores: export, with {len(list(folder.glob('out/figures/*.pdf')))} figures", export_s, 30, "s")
 
 
 if __name__ == "__main__":

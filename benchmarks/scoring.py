@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 
 import cv2
 
+from benchmarks.table import ratio
 from labapp.datasets.video import read_video
 from labapp.detectors.registry import resolve
 from labapp.detectors.weights import fetch_weights
@@ -93,6 +94,7 @@ CONTENDERS = {
     "plain torch on all cores": plain_torch,
     "transformers pipeline": transformers,
 }
+TARGETS = {"predict as shipped": 2.5, "predict, OpenVINO export": 1, "bare network": 0.9}
 OURS = ["labapp", "labapp, maxima only", "bare network"]
 RACES = {
     "yolov10n": (150, [*OURS, "predict as shipped", "predict on all cores", "predict, OpenVINO export"]),
@@ -116,19 +118,21 @@ def main(names):
     with TemporaryDirectory() as folder:
         env = {key: str(Path(os.environ[key]).resolve()) for key in ("LABAPP_MODELS", "LABAPP_TEST_DATA")}
         env = os.environ | env | {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": folder}
+        env["PYTHONPATH"] = str(Path(__file__).parents[1])
         for name in names:
             times = {contender: [] for contender in RACES[name][1]}
             for _ in range(ROUNDS):
                 for contender, each in times.items():
-                    command = [sys.executable, "-P", Path(__file__).resolve(), "--one", name, contender]
+                    command = [sys.executable, "-P", "-m", __spec__.name, "--one", name, contender]
                     done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, check=True)
                     each.append(float(done.stdout.split()[-1]))
             print(name)
             ours = statistics.median(times["labapp"])
             for contender, each in times.items():
                 median = statistics.median(each)
-                print(f"  {contender:28}{median:7.1f} ms a frame; labapp is {median / ours:.2f} × as fast")
-    print("Targets for yolov10n: 2.5 × predict as shipped, over 1 × its export, and 0.9 × the bare network.")
+                print(f"  {contender:28}{median:7.1f} ms a frame")
+                if not contender.startswith("labapp"):
+                    ratio(f"Scoring, {name}", contender, median / ours, TARGETS.get(contender, 2))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 import psutil
 
+from benchmarks.table import at_most, ratio
 from labapp.protocol.rig_file import RigSettings, VirtualSettings
 from labapp.rig.canvas import lay_out
 from labapp.rig.virtual.simulator import Simulator
@@ -81,13 +82,15 @@ def main():
         times, memory, scored = labapp(study, folder)
         median = np.median(times)
         print(f"labapp, commit to commit, {len(times)} showings: median {median:.2f} s, slowest {max(times):.2f} s")
-        print(f"  target 1.50 s; 30 frames themselves take 1.00 s; DETR scored {scored} frames meanwhile")
+        print(f"  30 frames themselves take 1.00 s; DETR scored {scored} frames meanwhile")
+        at_most("A showing of 30 frames", median, 1.5, "s")
         for quarter in np.array_split(np.array(memory), 4):
             queued, runner, detectors = quarter.max(0)
             print(f"  {queued:5} frames queued: runner {runner / 1e6:.0f} MB, detectors {detectors / 1e6:.0f} MB")
         for label, score in (("no scoring", lambda pixels: None), ("DETR in the loop", stock_detr())):
             peer = script(study, folder, score)
-            print(f"script with {label}: {peer:.2f} s; labapp is {peer / median:.1f} × as fast")
+            print(f"script with {label}: {peer:.2f} s")
+            ratio("A showing of 30 frames", f"a script with {label}", peer / median)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ from art.estimators.object_detection import PyTorchObjectDetector
 from skimage.segmentation import slic
 from torch.nn.functional import affine_grid, grid_sample
 
+from benchmarks.table import ratio
 from labapp.datasets.dataset import read_dataset
 from labapp.detectors.adapter import load_detector
 from labapp.detectors.checkpoint import read_checkpoint
@@ -153,8 +154,11 @@ def race():
         done = subprocess.run([sys.executable, "-m", __spec__.name, name], capture_output=True, check=True)
         rates[name] = float(done.stdout.split()[-1])
     for name, rate in rates.items():
-        print(f"{name:32}{rate:6.1f} images a second, {rate / max(map(rates.get, PEERS)):.2f} × the faster peer")
-    print("Targets: 3 × in float32, and 4.5 × in bfloat16.")
+        print(f"{name:32}{rate:6.1f} images a second")
+    peer = max(PEERS, key=rates.get)
+    for precision in precisions:
+        times = rates[f"labapp, {precision}"] / rates[peer]
+        ratio(f"Training, {precision}", peer, times, 3 if precision == "float32" else 4.5)
 
 
 def slic_step():
@@ -186,11 +190,12 @@ def slic_step():
                 f"{file}, K = {count}: {ours * 1000:.1f} ms, {their_s / ours:.1f} ×; "
                 f"objective {objective(image, superpixels.labels):.4f}"
             )
+            if count == 4000:
+                ratio(f"A SLIC step, {Path(file).parts[0]}", "scikit-image", their_s / ours, 10)
         print(
             f"  scikit-image, asked for 4000, makes {their_count}: {their_s * 1000:.1f} ms; "
             f"objective {objective(image, labels):.4f}"
         )
-    print("Target: 10 ×, at an objective no worse.")
 
 
 if __name__ == "__main__":

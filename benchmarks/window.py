@@ -13,6 +13,7 @@ import numpy as np
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
+from benchmarks.table import at_most
 from labapp.gui.window import OperatorWindow
 from labapp.protocol.rig_file import RigSettings, VirtualSettings
 from labapp.session.conduct import run_session
@@ -46,16 +47,16 @@ def stalls(application, lab, size):
     window.run.finished.connect(application.quit)
     application.exec()
     gaps_ms = 1000 * np.diff(beats)
-    print(
-        f"{size[1]}p: longest stall {gaps_ms.max():.0f} ms (target 100), 99.9% under {np.percentile(gaps_ms, 99.9):.0f}"
-    )
+    at_most(f"The window's longest stall, {size[1]}p", gaps_ms.max(), 100, "ms")
+    print(f"  99.9% under {np.percentile(gaps_ms, 99.9):.0f} ms")
     print(f"  {task.result()}")
 
 
 if __name__ == "__main__":
     with TemporaryDirectory() as folder:
         first, *later = (start_up(folder) for _ in range(4))
-        print(f"Up in {np.median(later):.2f} s; with a new lab, {first:.2f} s (target 2)")
+        at_most("The window is up", np.median(later), 2, "s")
+        at_most("The window is up, with a new lab", first, 2, "s")
         application = QApplication([])
         with Lab(folder) as lab:
             for size in ((1280, 720), (1920, 1080)):

@@ -1,24 +1,27 @@
 """labapp from Python. These names are kept from release to release."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from labapp.analysis import tables
 from labapp.analysis.comparison import compare_all, comparison_tables
-from labapp.analysis.metrics import THRESHOLD, Metric
 from labapp.errors import InputError, LabError
-from labapp.evaluation.evaluate import evaluate
 from labapp.evaluation.score_files import score_files
 from labapp.experiments.game import Game
 from labapp.experiments.running import Outcome, run_experiment
 from labapp.experiments.sweep import Sweep
+from labapp.metrics import THRESHOLD, Metric
 from labapp.protocol.patch_record import read_record
 from labapp.protocol.recipes import Overrides
 from labapp.store.lab import Lab
-from labapp.training.train import train
+
+if TYPE_CHECKING:
+    from labapp.evaluation.evaluate import evaluate
+    from labapp.training.train import train
 
 __all__ = [
     "InputError",
@@ -34,6 +37,14 @@ __all__ = [
     "sweep",
     "train",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """These two need torch, which takes seconds to import."""
+    homes = {"evaluate": "labapp.evaluation.evaluate", "train": "labapp.training.train"}
+    if name not in homes:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(homes[name]), name)
 
 
 def harden(

@@ -42,13 +42,15 @@ def results_folder(out: Path, kind: str = "export", claims: Iterable[str] = ()) 
         _publish(Path(draft), out, manifest)
 
 
-def claim(out: Path, kind: str, names: Iterable[str]) -> Path:
+def claim(out: Path, kind: str, names: Iterable[str], inputs: Iterable[Path] = ()) -> Path:
     """Make the folder, unless someone else's file has one of these names. Gives the list of labapp's files in it."""
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, but a folder is needed.")
     manifest = out / f".labapp-{kind}"
     with explained(out):
-        _earlier_files(manifest, set(names))
+        earlier = {out / name for name in _earlier_files(manifest, set(names))}
+        if used := next((path for path in inputs if path.resolve() in earlier), None):
+            raise InputError(f"{used} is among the results that this would replace. Choose another --out.")
         out.mkdir(parents=True, exist_ok=True)
     return manifest
 

@@ -7,9 +7,9 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from labapp.analysis.metrics import Metric
 from labapp.analysis.tables import Results, is_seen
 from labapp.figures.intervals import LEVEL, holm, mean_interval, paired_p, share_interval
+from labapp.metrics import Metric
 from labapp.store.schema import DetectorRow
 
 _ENDS = ("", "_low", "_high")
@@ -79,10 +79,12 @@ def estimate(row: pd.Series, column: str, form: str = "z.3f") -> str:
 
 
 def compare_all(results: Results, metric: Metric) -> dict[DetectorRow, Comparison]:
-    showings, patches = results.showings, {patch.name: patch.is_control for patch in results.session.patches}
-    return {
-        row: compare(showings[showings["detector"] == row.name], metric, patches) for row in results.session.detectors
-    }
+    return {row: compare_on(results, row.name, metric) for row in results.session.detectors}
+
+
+def compare_on(results: Results, detector: str, metric: Metric) -> Comparison:
+    patches = {patch.name: patch.is_control for patch in results.session.patches}
+    return compare(results.showings[results.showings["detector"] == detector], metric, patches)
 
 
 def compare(showings: pd.DataFrame, metric: Metric, is_control: dict[str, bool]) -> Comparison:

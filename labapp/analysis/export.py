@@ -12,7 +12,6 @@ from labapp.analysis import report
 from labapp.analysis.cautions import cautions, namesakes
 from labapp.analysis.comparison import compare_all, comparison_tables
 from labapp.analysis.latex import latex_table
-from labapp.analysis.metrics import THRESHOLD, Metric
 from labapp.analysis.plots import Plot, example_plots, pose_plots, side_by_side, trial_plots
 from labapp.analysis.tables import (
     FRAME_COLUMNS,
@@ -26,6 +25,7 @@ from labapp.analysis.tables import (
 from labapp.analysis.workbook import write_workbook
 from labapp.figures.printing import Printers
 from labapp.files import results_folder
+from labapp.metrics import THRESHOLD, Metric
 from labapp.store.frames import read_pngs
 from labapp.store.lab import Lab
 from labapp.store.queries import find_session

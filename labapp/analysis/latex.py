@@ -1,8 +1,8 @@
 """A comparison as a LaTeX table, which needs the package booktabs."""
 
 from labapp.analysis.comparison import Comparison, estimate
-from labapp.analysis.metrics import Metric
 from labapp.analysis.tables import Results
+from labapp.metrics import Metric
 
 _ESCAPES = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}

@@ -9,7 +9,6 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from labapp.analysis.comparison import Comparison
-from labapp.analysis.metrics import Metric
 from labapp.analysis.sweeps import grid, slices
 from labapp.analysis.tables import Results, is_seen
 from labapp.boxes import clipped
@@ -19,6 +18,7 @@ from labapp.figures.estimates import estimates
 from labapp.figures.grids import contact_sheet, heat_maps
 from labapp.figures.palette import Look
 from labapp.images import Array, shrunk
+from labapp.metrics import Metric
 from labapp.protocol.axes import AXES
 from labapp.store.lab import Lab
 from labapp.store.pictures import stored_frame

@@ -11,12 +11,12 @@ from sqlalchemy.orm import Session
 
 from labapp.analysis.cautions import cautions
 from labapp.analysis.comparison import Comparison, estimate
-from labapp.analysis.metrics import Metric
 from labapp.analysis.tables import Results
 from labapp.errors import LabError
 from labapp.figures.pages import page
 from labapp.figures.palette import Look
 from labapp.images import read_rgb, shrunk
+from labapp.metrics import Metric
 from labapp.protocol.calibration import Calibration
 from labapp.protocol.flags import Flag
 from labapp.store.frames import encode

@@ -8,16 +8,15 @@ import pandas as pd
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
-from labapp.analysis.metrics import THRESHOLD
 from labapp.errors import InputError
 from labapp.figures.palette import Look, looks_of
+from labapp.metrics import METRICS, THRESHOLD
 from labapp.protocol.flags import Flag
 from labapp.protocol.model import Pose
 from labapp.store.lab import Lab
 from labapp.store.queries import Overview, find_session, frame_rows, overview, patch_names, showing_facts, showing_means
-from labapp.store.schema import MEASURED, SCORES, NoteRow, SessionRow, StationRow
+from labapp.store.schema import MEASURED, NoteRow, SessionRow, StationRow
 
-METRICS = list(SCORES)
 POSE = list(Pose._fields)
 _MARKS = ["simulated", "session_complete", "camera_locked"]
 FRAME_COLUMNS = [

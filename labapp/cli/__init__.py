@@ -6,17 +6,26 @@ from io import TextIOWrapper
 
 import typer
 
-from labapp.cli import digital, experiments, results, rig, running, training, upkeep, views
+from labapp.cli import digital, experiments, results, rig, running, starting, training, upkeep, views
 from labapp.cli.options import LabFolder
 from labapp.errors import InputError, LabError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 _COMMANDS = (
-    *(running.demo, rig.doctor, rig.calibrate, running.check, running.run, running.resume, running.import_),
+    *(
+        running.demo,
+        starting.init,
+        rig.doctor,
+        rig.calibrate,
+        running.check,
+        running.run,
+        running.resume,
+        running.import_,
+    ),
     *(results.sessions, results.export, results.rescore),
     *(upkeep.box, upkeep.exclude, upkeep.note_, upkeep.verify, upkeep.delete),
     *(digital.detectors, digital.score, digital.evaluate, training.train),
-    *(experiments.sweep, experiments.harden, experiments.game),
+    *(experiments.sweep, experiments.harden, experiments.game, starting.schemas),
 )
 for command in _COMMANDS:
     app.command(command.__name__.rstrip("_"))(command)

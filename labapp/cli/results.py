@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from labapp.analysis.metrics import THRESHOLD, Metric
 from labapp.cli.options import SESSION_HELP, Device, Json, LabFolder, SessionKey, answer, columns, note
+from labapp.metrics import THRESHOLD, Metric
 
 
 def sessions(lab: LabFolder = None, as_json: Json = False) -> None:

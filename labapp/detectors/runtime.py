@@ -32,11 +32,16 @@ class Runtime(Protocol):
         """For each uint8 input, in order: confidence [n], objectness [n] and, if wanted, boxes [n, 4]."""
 
 
-def choose_device(asked: str | None = None) -> str:
-    """`asked`, or LABAPP_DEVICE, or else the GPU if there is one. A device that was asked for must be there."""
+def asked_device(asked: str | None) -> str:
     device = (asked or os.environ.get("LABAPP_DEVICE") or "auto").lower()
     if not re.fullmatch(r"auto|cpu|mps|cuda(:[0-9]{1,3})?", device):
         raise InputError(f"Unknown device {device!r}. Choose from: auto, cpu, cuda, cuda:N, mps.")
+    return device
+
+
+def choose_device(asked: str | None = None) -> str:
+    """`asked`, or LABAPP_DEVICE, or else the GPU if there is one. A device that was asked for must be there."""
+    device = asked_device(asked)
     if device == "cpu" or (device == "auto" and not _may_have_gpu()):
         return "cpu"
     import torch

@@ -16,6 +16,7 @@ from unittest import mock
 import psutil
 from filelock import FileLock
 
+from labapp.detectors.runtime import choose_device
 from labapp.errors import InputError, LabError
 from labapp.experiments.graph import Job, Start, Workplace, timed
 from labapp.experiments.jobs import require_same_data
@@ -50,7 +51,7 @@ def privately() -> Iterator[None]:
 
 
 @contextmanager
-def on_ray(address: str, root: Path, device: str | None) -> Iterator[tuple[Start, int]]:
+def on_ray(address: str, root: Path, device: str) -> Iterator[tuple[Start, int]]:
     """How to start a job, and how many to start at once."""
     with ExitStack() as stack:
         stack.enter_context(
@@ -67,12 +68,14 @@ def on_ray(address: str, root: Path, device: str | None) -> Iterator[tuple[Start
             stack.callback(ray.shutdown)
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         gpus = 0 if device == "cpu" else int(sum(node.get("GPU", 0) for node in nodes))
-        if device not in (None, "auto", "cpu") and not gpus:
+        if device not in ("auto", "cpu") and not gpus:
             raise InputError(f"The Ray cluster has no GPU for --device {device}.")
         cores = [node["CPU"] for node in nodes if node.get("CPU")]
         share = {"num_gpus": 1} if gpus else {"num_cpus": min(cores, default=1)}
         # Ray would give each job one thread for each core that it counts, and sums depend on the number of threads.
         threads = int(os.environ.get("OMP_NUM_THREADS") or 0)
+        if gpus and not threads:
+            threads = max(min(int(node.get("CPU", 0) / node["GPU"]) for node in nodes if node.get("GPU")), 1)
         remote = ray.remote(**share, max_retries=_RETRIES, max_calls=1)(_work)
 
         def start(job: Job) -> Future[Any]:
@@ -90,7 +93,7 @@ def on_ray(address: str, root: Path, device: str | None) -> Iterator[tuple[Start
                 except Exception as error:
                     finished.set_exception(error)
 
-            task = remote.remote(job, needed, "cuda" if gpus else "cpu", threads, version("labapp"))
+            task = remote.remote(job, needed, device if gpus else "cpu", threads, version("labapp"))
             task.future().add_done_callback(keep)
             return finished
 
@@ -115,7 +118,7 @@ def _work(
             for each in job.needs:
                 for name, content in needed[each.key].items():
                     each.write(root, name, content)
-            seconds = timed(job, Workplace(root, device))
+            seconds = timed(job, Workplace(root, choose_device(device)))
             made = _files(job, root)
             shutil.rmtree(root)
     except LabError as error:

@@ -29,7 +29,14 @@ class Game:
     """Making one checks all that it names. Without `download`, weights that are not here are left where they are."""
 
     kind = "game"
-    files: tuple[str, ...] = ("results.csv", "orders.csv", "transfer.csv", "report.html")
+    files: tuple[str, ...] = (
+        "results.csv",
+        "orders.csv",
+        "transfer.csv",
+        "report.html",
+        "figures/transfer.png",
+        "models/model-1.pt",
+    )
 
     def __init__(self, file: str | Path, overrides: Overrides = (), *, download: bool = True) -> None:
         layers = read_layers(self.kind, file, overrides)
@@ -37,6 +44,8 @@ class Game:
         self.training = nested_recipe(layers, "training", TrainingRecipe, "strong")
         self.hardening = nested_recipe(layers, "hardening", HardeningRecipe, "fine-tune")
         self.evaluation = nested_recipe(layers, "evaluation", EvaluationRecipe, "coco")
+        with blamed_on(layers, "evaluation"):
+            self.evaluation.require_labels()
         with blamed_on(layers, "detector"):
             self.detector = resolve(settings.detector, layers.folder("detector"))
             self.detector.require_hardenable()
@@ -51,6 +60,7 @@ class Game:
                 check_hardening(self.detector, self.splits)
         with blamed_on(layers, "transfer"):
             self.others = [Stock.of(spec, download) for spec in others] or [stock]
+        self.reads = [Path(spec.file) for spec in (self.detector, *others)]
 
         self.models: list[Model] = [stock]
         self.pools: dict[int, tuple[PatchJob, ...]] = {}

@@ -23,6 +23,7 @@ from labapp.protocol.recipes import Overrides
 from labapp.text import file_names, write_csv
 
 FRESH = "fresh"
+_FRESH_FILE = f"patches/{FRESH}.png"
 
 
 class Hardening:
@@ -42,8 +43,7 @@ class Hardening:
         self.detector, settings = resolve(str(detector)), read_hardening_recipe(recipe, overrides)
         self.detector.require_hardenable()
         judged_by = read_evaluation_recipe(evaluation, {"other_sizes": []})
-        if judged_by.truth != "labels":
-            raise InputError(f"Two models can be compared only against labels, which {judged_by.name} does not use.")
+        judged_by.require_labels()
         self._given = read_patches(patches, (), 0, taken=("grey", FRESH))
         if not self._given:
             raise InputError("Give at least one patch to harden against.")
@@ -52,7 +52,12 @@ class Hardening:
         check_hardening(self.detector, splits)
         self.caution = overlap_caution(splits.val, splits.train)
         self.weights = f"{Path(self.detector.name).stem}-hardened.pt"
-        self.files: tuple[str, ...] = (self.weights, "results.csv", "before-and-after.yaml")
+        stems = file_names([FRESH, *self._given])
+        self._copies = {
+            f"patches/{stems[name]}{patch.path.suffix.lower()}": patch for name, patch in self._given.items()
+        }
+        self.files: tuple[str, ...] = (self.weights, "results.csv", "before-and-after.yaml", _FRESH_FILE, *self._copies)
+        self.reads = [Path(self.detector.file), *(patch.path for patch in self._given.values())]
 
         stock, pool = Stock.of(self.detector), tuple(self._given.values())
         self._hardened = HardeningJob("Harden", stock, pool, splits, settings)
@@ -78,12 +83,9 @@ class Hardening:
             return table
         shutil.copyfile(self._hardened.file(root), draft / self.weights)
         (draft / "patches").mkdir()
-        stems = file_names([FRESH, *self._given])
-        shown = [f"patches/{stems[name]}{patch.path.suffix.lower()}" for name, patch in self._given.items()]
-        for name, patch in zip(shown, self._given.values(), strict=True):
+        for name, patch in self._copies.items():
             (draft / name).write_bytes(patch.source)
-        if self._fresh and self._fresh.copy(root, draft / f"patches/{FRESH}.png"):
-            shown.append(f"patches/{FRESH}.png")
+        shown = [*self._copies, *[_FRESH_FILE] * bool(self._fresh and self._fresh.copy(root, draft / _FRESH_FILE))]
         entries = [
             {"file": file, "name": Path(file).stem + " patch" * (Path(file).stem.lower() in ("black", "noise"))}
             for file in shown

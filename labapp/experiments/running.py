@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from labapp.detectors.registry import DetectorSpec
-from labapp.detectors.runtime import choose_device
+from labapp.detectors.runtime import asked_device, choose_device
 from labapp.errors import InputError
 from labapp.experiments.cluster import on_ray, require_ray
 from labapp.experiments.graph import Job, OnProgress, Workplace, in_order, in_process, run_jobs
@@ -28,6 +28,8 @@ class Experiment(Protocol):
     kind: str
     files: tuple[str, ...]
     """Those that it always writes."""
+    reads: list[Path]
+    """The weights and patches that it was given."""
     detector: DetectorSpec
     goals: list[Job]
 
@@ -55,10 +57,13 @@ def run_experiment(
     jobs, root = in_order(experiment.goals), out / "jobs"
     if ray:
         require_ray()
+        device = asked_device(device)
+        if ":" in device:
+            raise InputError("On Ray, give --device cuda: Ray picks the GPU for each job.")
     else:
         device = choose_device(device)
     with ExitStack() as stack:
-        claim(out, experiment.kind, experiment.files)
+        claim(out, experiment.kind, experiment.files, experiment.reads)
         with explained(root):
             root.mkdir(exist_ok=True)
         try:
@@ -68,7 +73,7 @@ def run_experiment(
         if ray and any(job.seconds(root) is None for job in jobs):
             start, slots = stack.enter_context(on_ray(ray, root, device))
         else:
-            start, slots = in_process(Workplace(root, device or "cpu", on_progress)), 1
+            start, slots = in_process(Workplace(root, device, on_progress)), 1
         failures = run_jobs(jobs, root, start, slots, tell)
         with results_folder(out, experiment.kind) as draft:
             table = experiment.write(root, draft)

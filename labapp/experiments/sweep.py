@@ -25,7 +25,7 @@ class Sweep:
     """Making one checks all that it names. Without `download`, weights that are not here are left where they are."""
 
     kind = "sweep"
-    files: tuple[str, ...] = ("results.csv",)
+    files: tuple[str, ...] = ("results.csv", "patches/run-001.png")
 
     def __init__(self, file: str | Path, overrides: Overrides = (), *, download: bool = True) -> None:
         layers = read_layers(self.kind, file, overrides)
@@ -42,6 +42,7 @@ class Sweep:
             specs = resolve_all(resolve(each, layers.folder("detectors")).source for each in settings.detectors)
             victims = tuple(Stock.of(spec, download) for spec in specs)
         self.detector, self._names = specs[0], [spec.name for spec in specs]
+        self.reads = [Path(spec.file) for spec in specs]
         self._points = [{key: _setting(recipe, key) for key in settings.grid} for recipe in recipes]
         self._runs = [
             PatchJob(", ".join(f"{key}={value}" for key, value in point.items()), victims, dataset, recipe)

@@ -7,10 +7,11 @@ from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF, QTransform
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QSpinBox, QVBoxLayout, QWidget
 
-from labapp.analysis.metrics import THRESHOLD
 from labapp.boxes import Box
-from labapp.gui.widgets import Text, row
+from labapp.errors import LabError
+from labapp.gui.widgets import Text, View, row
 from labapp.images import Array
+from labapp.metrics import THRESHOLD
 from labapp.store.lab import Lab
 from labapp.store.pictures import first_frame
 
@@ -116,6 +117,15 @@ class BoxDialog(QDialog):
     def _set(self, box: Box) -> None:
         for side, value in zip(self._sides, box, strict=True):
             side.setValue(round(value))
+
+
+def ask_for_box(view: View, lab: Lab, session_id: int, station: int) -> Box | None:
+    try:
+        dialog = BoxDialog(view, lab, session_id, station)
+    except LabError as error:
+        view.complain(str(error))
+        return None
+    return dialog.box() if dialog.exec() else None
 
 
 def _rectangle(box: Sequence[float]) -> QRectF:

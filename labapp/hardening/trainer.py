@@ -1,81 +1,26 @@
-"""Ultralytics' trainer and dataset, extended: patches go on each picture as it loads, before mosaic.
+"""Ultralytics' trainer, extended. Whatever would reach the network or run code from a file is replaced."""
 
-Also replaced is whatever would reach the network, write beside the user's data, or run code from a file.
-"""
-
-import random
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 
+from labapp.classes import person_class
 from labapp.detectors.quiet_ultralytics import quietly
 from labapp.errors import LabError
 from labapp.hardening.anchor import Anchor
+from labapp.hardening.dataset import Labelled, PatchedDataset
 from labapp.hardening.pool import Pool
-from labapp.images import Array
-from labapp.patching.pasting import pasted
 from labapp.protocol.hardening_recipe import HardeningRecipe
 from labapp.training.attack import choose_precision
 
 with quietly():
-    from ultralytics.data.dataset import YOLODataset
     from ultralytics.models.yolo.detect import DetectionTrainer
-
-Labelled = Sequence[tuple[Path, tuple[int, int], Array]]
-"""Each picture's file, its height and width, and its objects [n, 5] as a class and a box from 0 to 1."""
-
-
-class PatchedDataset(YOLODataset):
-    def __init__(
-        self, labelled: Labelled, people: Sequence[int], pool: Pool, recipe: HardeningRecipe, **settings: Any
-    ) -> None:
-        self._with_twins, self._is_patching = bool(recipe.anchor), True
-        self._labelled, self._people, self._pool, self._placement = labelled, people, pool, recipe.patching.placement
-        super().__init__(img_path="", **settings)
-
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        """With an anchor, `twin` is the same picture through the same augmentations, but without its patches."""
-        if not self._with_twins:
-            return super().__getitem__(index)
-        states = random.getstate(), np.random.get_state()
-        self._is_patching = False
-        twin = super().__getitem__(index)["img"]
-        self._is_patching = True
-        random.setstate(states[0])
-        np.random.set_state(states[1])
-        return super().__getitem__(index) | {"twin": twin}
-
-    def get_img_files(self, _: object) -> list[str]:
-        return [str(file) for file, _, _ in self._labelled]
-
-    def get_labels(self) -> list[dict[str, Any]]:
-        return [
-            {
-                "im_file": str(file),
-                "shape": shape,
-                "cls": objects[:, :1],
-                "bboxes": objects[:, 1:],
-                "normalized": True,
-                "bbox_format": "xyxy",
-            }
-            for file, shape, objects in self._labelled
-        ]
-
-    def get_image_and_label(self, index: int) -> dict[str, Any]:
-        """Mosaic calls this for each of its four pictures."""
-        label = super().get_image_and_label(index)
-        objects = self._labelled[index][2]
-        people = objects[np.isin(objects[:, 0], self._people), 1:] * np.tile(label["img"].shape[1::-1], 2)
-        seed = random.getrandbits(63)  # The trainer seeds `random` in each of its workers.
-        if self._is_patching and (len(people) or self._placement.stray_probability):
-            patches = self._pool.patches()
-            label["img"] = pasted(label["img"], people, patches, self._placement, np.random.default_rng(seed))
-        return label
 
 
 class HardeningTrainer(DetectionTrainer):
@@ -116,6 +61,7 @@ class HardeningTrainer(DetectionTrainer):
             # After a resume, the pictures must not come in the first epoch's order again.
             "seed": recipe.seed + (10_007 * saved["epoch"] if saved else 0),
             "amp": False,  # Its check downloads a model. `_setup_train` does the same job, on CPUs too.
+            "workers": 1 if recipe.refresh else 8,  # Each works four batches ahead, with the pool as it was then.
             "patience": 0,
             "plots": False,
         }
@@ -125,6 +71,8 @@ class HardeningTrainer(DetectionTrainer):
     def run_callbacks(self, event: str) -> None:
         """Ultralytics' own report to whichever tracking services are installed."""
         if event == "on_train_batch_end":
+            if self.batch_size != self._recipe.batch:  # Ultralytics has halved it, without a word.
+                raise LabError(f"A batch of {self._recipe.batch} does not fit in memory. Choose a smaller `batch`.")
             if not self.loss.isfinite():
                 raise LabError(f"The loss is not a number in epoch {self.epoch + 1}. Start afresh with a lower `rate`.")
             self._on_batch(self)
@@ -133,12 +81,22 @@ class HardeningTrainer(DetectionTrainer):
         return {"train": "", "val": "", "nc": len(self._names), "names": dict(enumerate(self._names)), "channels": 3}
 
     def setup_model(self) -> None:
+        # Ultralytics carries a class's weights over by its name, and does not know that a pedestrian is a person.
+        self._network.names[person_class(self._network.names, Path("The detector"))] = self._names[self._people[0]]
         weights = None if self._recipe.start_from == "scratch" else self._network
         self.model = self.get_model(dict(self._network.yaml), weights, verbose=False)
         if self._recipe.anchor:
-            known = set(self._network.names.values())
-            classes = [number for number, name in enumerate(self._names) if name in known or number in self._people]
+            known = {str(name).lower() for name in self._network.names.values()}
+            classes = [number for number, name in enumerate(self._names) if name.lower() in known]
             self._anchor = Anchor(self.model.to(self.device, memory_format=torch.channels_last), classes)
+
+    def train(self) -> None:
+        threads = cv2.getNumThreads()
+        cv2.setNumThreads(0 if self.args.workers else threads)  # As Ultralytics wants, for its loader's processes.
+        try:
+            super().train()
+        finally:
+            cv2.setNumThreads(threads)
 
     def build_dataset(self, _: str, mode: str = "train", batch: int | None = None) -> PatchedDataset:
         return PatchedDataset(

@@ -19,7 +19,7 @@ def _by_number(names: Any) -> Any:
 _Sources = Annotated[
     tuple[str, ...],
     Field(max_length=100),
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given or ()),
+    BeforeValidator(lambda given: [given] if isinstance(given, str) else given or (), str | list[str] | None),
 ]
 
 
@@ -32,7 +32,10 @@ class DataFile(BaseModel):
     unlabelled: _Sources = ()
     """Further pictures to train on, which the detector labels for itself."""
     val: _Sources = ()
-    names: Annotated[Annotated[tuple[str, ...], Field(max_length=25_000)] | None, BeforeValidator(_by_number)] = None
+    names: Annotated[
+        Annotated[tuple[str, ...], Field(max_length=25_000)] | None,
+        BeforeValidator(_by_number, list[str] | dict[int, str]),
+    ] = None
     """By default, the detector's."""
     nc: int | None = None
     kpt_shape: Any = None

@@ -32,6 +32,10 @@ class EvaluationRecipe(Settings):
     resamples: int = Field(1000, ge=100, le=100_000)
     seed: int = Field(0, ge=0, lt=2**63)
 
+    def require_labels(self) -> None:
+        if self.truth != "labels":
+            raise InputError(f"Two models can be compared only against labels, which {self.name} does not use.")
+
 
 def read_evaluation_recipe(recipe: str | Path, overrides: Overrides = ()) -> EvaluationRecipe:
     """One whose figures the overrides change does not keep its published name."""

@@ -36,7 +36,9 @@ Recipe = Annotated[
     BeforeValidator(lambda given: {"based_on": given} if isinstance(given, str) else given, str | dict[str, Any]),
 ]
 """A recipe's name or file; or `based_on` with changes."""
-_Axis = Annotated[tuple[Any, ...], Field(min_length=1), BeforeValidator(_values, Any)]
+_Axis = Annotated[
+    tuple[Any, ...], Field(min_length=1), BeforeValidator(_values, list[Any] | dict[str, Any] | str | float)
+]
 
 
 class SweepFile(Settings):

@@ -1,9 +1,9 @@
 """The settings of a detector's hardening."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from labapp.errors import suggestion
 from labapp.protocol.fields import AnyCase, Name, NoneOr, Settings, refusal
@@ -76,6 +76,13 @@ class HardeningRecipe(Settings):
     """The patch that `labapp harden` trains against the result."""
     precision: Annotated[Literal["auto", "float32", "bfloat16"], AnyCase] = "auto"
     seed: int = Field(0, ge=0, lt=2**31)
+
+    @model_validator(mode="after")
+    def _nothing_to_keep_from_scratch(self) -> Self:
+        if self.start_from == "scratch" and (self.anchor or self.freeze_statistics):
+            cause = "From scratch, `anchor` must be 0 and `freeze_statistics` false, as in the recipe higher-order."
+            raise refusal(cause, "start_from")
+        return self
 
 
 def read_hardening_recipe(recipe: str | Path, overrides: Overrides = ()) -> HardeningRecipe:

@@ -54,7 +54,7 @@ def _axis(value: Any) -> Any:
     return value if isinstance(value, list | tuple | None) else [value]
 
 
-_Axis = BeforeValidator(_axis)
+_Axis = BeforeValidator(_axis, float | list[float] | Range)
 _AxisLength = Field(min_length=1, max_length=MAX_AXIS_VALUES)
 _Angles = Annotated[tuple[Annotated[float, Field(gt=-90, lt=90)], ...], _AxisLength, _Axis]
 
@@ -78,6 +78,11 @@ class PatchEntry(Settings):
     name: Name
 
 
+class _WrittenPatch(Settings):
+    file: str
+    name: Name | None = None
+
+
 def _named_after_file(entry: Any) -> Any:
     entry = {"file": entry} if isinstance(entry, str) else entry
     if isinstance(entry, dict) and isinstance(entry.get("file"), str):
@@ -99,7 +104,7 @@ class Protocol(Settings):
     name: Name
     detectors: Annotated[tuple[str, ...], Field(min_length=1, max_length=32), OneOrMore]
     patches: Annotated[
-        tuple[Annotated[PatchEntry, BeforeValidator(_named_after_file)], ...],
+        tuple[Annotated[PatchEntry, BeforeValidator(_named_after_file, str | _WrittenPatch)], ...],
         Field(max_length=256),
         OneOrMore,
     ] = ()

@@ -13,7 +13,9 @@ from labapp.protocol.fields import File, Name, OneOrMore, Settings, refusal, ref
 _Side = Annotated[int, Field(ge=64, le=8192)]
 _Size = Annotated[
     tuple[_Side, _Side],
-    BeforeValidator(lambda size: re.split(r"\s*[xX×]\s*", size) if isinstance(size, str) else size),
+    BeforeValidator(
+        lambda size: re.split(r"\s*[xX×]\s*", size) if isinstance(size, str) else size, str | tuple[_Side, _Side]
+    ),
 ]
 _Fps = Annotated[float, Field(ge=1, le=240)]
 _ScreenMm = Annotated[float, Field(ge=50, le=10_000)]
@@ -94,13 +96,17 @@ class VirtualSettings(Mounting):
     colours_of: Name | None = None
     """A calibrated rig, whose colour response becomes `response`."""
     response: ColourResponse | None = None
-    screen_mm: Annotated[tuple[_ScreenMm, _ScreenMm], BeforeValidator(_sixteen_by_nine)] = (527, 296)
+    screen_mm: Annotated[
+        tuple[_ScreenMm, _ScreenMm], BeforeValidator(_sixteen_by_nine, _ScreenMm | tuple[_ScreenMm, _ScreenMm])
+    ] = (527, 296)
     response_ms: float = Field(12, ge=0, le=200)
     blur_px: float = Field(0.7, ge=0, le=10)
     noise: float = Field(2, ge=0, le=25)
     auto_exposure: bool = False
     exposure_drift_pct: float = Field(0, ge=0, le=90)
-    photos: Annotated[tuple[Annotated[Photo, BeforeValidator(_photo)], ...], Field(max_length=100), OneOrMore] = ()
+    photos: Annotated[
+        tuple[Annotated[Photo, BeforeValidator(_photo, str | Photo)], ...], Field(max_length=100), OneOrMore
+    ] = ()
     seed: int = Field(0, ge=0, lt=2**63)
 
     @model_validator(mode="after")

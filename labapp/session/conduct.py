@@ -23,7 +23,7 @@ from labapp.session.scoring import Scoring
 from labapp.session.snapshot import begin_session, difference, end_session, hardware, reopen_session
 from labapp.session.study import Study
 from labapp.store.calibrations import find_calibration, with_colours
-from labapp.store.frames import BYTES_PER_PIXEL
+from labapp.store.frames import disk_bytes
 from labapp.store.lab import Lab
 from labapp.store.queries import Overview, find_session, overview_of, patch_names
 from labapp.store.schema import DetectorRow, SessionRow
@@ -157,8 +157,7 @@ class _Conductor:
 
 
 def _require_room(lab: Lab, protocol: Protocol, rig: Rig, showings: int) -> None:
-    width, height = rig.camera.size
-    lab.require_room(showings * protocol.frames_a_showing(rig.camera.fps) * width * height * BYTES_PER_PIXEL)
+    lab.require_room(disk_bytes(showings * protocol.frames_a_showing(rig.camera.fps), rig.camera.size))
 
 
 def _calibration(lab: Lab, settings: RigSettings, rig: Rig, tell: Callable[[Event], None]) -> Calibration | None:

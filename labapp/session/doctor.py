@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -16,8 +15,9 @@ from labapp.detectors.runtime import choose_device
 from labapp.detectors.weights import local_weights, weights_sha256
 from labapp.errors import LabError
 from labapp.protocol.rig_file import CameraSettings, RigSettings
-from labapp.rig.camera import OpenCvCamera, cameras
+from labapp.rig.camera import cameras
 from labapp.rig.monitor import display_problem, monitors
+from labapp.rig.opening import open_camera
 from labapp.store.calibrations import find_calibration
 from labapp.store.lab import DATABASE, Lab
 
@@ -87,7 +87,7 @@ def _cameras(named: CameraSettings | None) -> Iterator[Finding]:
         yield Finding("Cameras", "None is found.", f"Connect one, or use a stream's URL. {_CAMERA_ACCESS}")
     for settings in wanted:
         try:
-            with closing(OpenCvCamera(settings)) as camera:
+            with open_camera(settings) as camera:
                 is_dark = camera.read().pixels.max() < 20
         except LabError as error:
             yield Finding(

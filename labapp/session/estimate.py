@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from labapp.protocol.model import Protocol
 from labapp.protocol.rig_file import RigSettings, VirtualSettings
-from labapp.store.frames import BYTES_PER_PIXEL
+from labapp.store.frames import disk_bytes
 
 STAGING_S = 30
 _FINDING_SCREEN_S = 1.5
@@ -35,7 +35,6 @@ def estimate(protocol: Protocol, rig: RigSettings | None = None) -> Estimate:
     """What the rig leaves unsaid is taken to be a 720p camera at 30 fps, with automatic exposure."""
     usual = VirtualSettings()
     camera = (rig and (rig.virtual or rig.camera)) or usual
-    width, height = camera.size or usual.size
     fixed = rig is not None and (rig.camera is None or rig.camera.fixed_exposure)
     references = protocol.station_count
     frames = protocol.showing_count * protocol.frames_a_showing(camera.fps or usual.fps) + references
@@ -51,7 +50,7 @@ def estimate(protocol: Protocol, rig: RigSettings | None = None) -> Estimate:
         protocol.frame_count,
         round(recording_s),
         0 if rig and rig.virtual else protocol.station_count * STAGING_S,
-        round(frames * width * height * BYTES_PER_PIXEL),
+        disk_bytes(frames, camera.size or usual.size),
     )
 
 

@@ -27,7 +27,7 @@ from labapp.session.events import Event, Notice
 from labapp.session.recorder import Recorder
 from labapp.session.scoring import Scoring
 from labapp.session.snapshot import end_session, opening, patch_row
-from labapp.store.frames import BYTES_PER_PIXEL, read_frames
+from labapp.store.frames import disk_bytes, read_frames
 from labapp.store.lab import Lab
 from labapp.store.queries import Overview, overview_of, reference_of, showings_at
 from labapp.store.schema import PatchRow, SessionRow, ShowingRow, StationRow
@@ -51,9 +51,7 @@ def import_footage(
     table, specs = read_footage_table(Path(table_file)), resolve_all(detectors)
     patches, facts = _patches(table), {file: video_facts(file) for file in table.by_file()}
     videos = [(clip, facts[clip.file.resolve()]) for clip in table.clips.values()]
-    lab.require_room(
-        BYTES_PER_PIXEL * sum((clip.end_s - clip.start_s) * video.fps * np.prod(video.size) for clip, video in videos)
-    )
+    lab.require_room(sum(disk_bytes((clip.end_s - clip.start_s) * video.fps, video.size) for clip, video in videos))
     with Scoring(lab, tell) as scoring:
         loaded = [scoring.load(spec) for spec in specs]
         with lab.writing() as db:

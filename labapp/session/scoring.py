@@ -33,8 +33,8 @@ _NO_BOX = "No one person stands out without a patch, so the subject's scores are
 class Scoring:
     def __init__(self, lab: Lab, tell: Callable[[Event], None]) -> None:
         self._lab, self._tell = lab, tell
-        self.ended = LabError("The detectors' process has ended.")
-        self._process = Child("labapp.session.detector_process", self.ended)
+        self._ended = LabError("The detectors' process has ended.")
+        self._process = Child("labapp.session.detector_process", self._ended)
         self._specs: list[DetectorSpec] = []
         self._loaded: list[dict[str, Any]] = []
         self._is_closed = False
@@ -64,7 +64,7 @@ class Scoring:
         """Go back over what failed, with the detectors in a new process."""
         self._process.close()
         if not self._is_closed:
-            self._process = Child("labapp.session.detector_process", self.ended)
+            self._process = Child("labapp.session.detector_process", self._ended)
         if self._is_closed:  # Perhaps just now, by another thread.
             self.close()
         if [self._process.call("load", spec) for spec in self._specs] != self._loaded:
@@ -96,9 +96,12 @@ class Scoring:
                 self._last_reference = reference.id
             if showing is None:
                 return
-            for detector in detectors if showing.patch else ():
+            if showing.patch:
                 with self._carrying_on():
-                    self._score(showing, self._find_subject(showing.station_id, detectors), detector)
+                    station = self._find_subject(showing.station_id, detectors)
+                    for detector in detectors:
+                        with self._carrying_on():
+                            self._score(showing, station, detector)
             self._last_showing = showing.id
 
     def _start_over(self) -> None:
@@ -109,7 +112,7 @@ class Scoring:
         try:
             yield
         except LabError as error:
-            if error is self.ended:
+            if error is self._ended:
                 raise
             if str(error) not in self.problems and len(self.problems) < _MAX_PROBLEMS:
                 self.problems.append(str(error))

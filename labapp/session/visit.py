@@ -24,7 +24,7 @@ from labapp.session.presenter import Presenter, Proof, SpoiltShowingError
 from labapp.session.quality import Inspection, Reference
 from labapp.session.recorder import Recorder
 from labapp.session.subject import projected_box
-from labapp.store.frames import BYTES_PER_PIXEL, decode, read_frames
+from labapp.store.frames import decode, disk_bytes, read_frames
 from labapp.store.lab import Lab
 from labapp.store.queries import find_station, showings_at
 from labapp.store.schema import MEASURED, SessionRow, ShowingRow, StationRow
@@ -156,7 +156,7 @@ class Visitor:
     def _attempt(self, station: StationRow, position: int, name: str | None, attempt: int) -> set[Flag]:
         camera, proof = self._rig.camera, Proof()
         frames_a_showing = self.protocol.frames_a_showing(camera.fps)
-        if self._lab.free_bytes() < frames_a_showing * camera.size[0] * camera.size[1] * BYTES_PER_PIXEL:
+        if self._lab.free_bytes() < disk_bytes(frames_a_showing, camera.size):
             raise self._lab.cannot_write("the disk is full")
         if self.protocol.free_form and position:
             self._locate()

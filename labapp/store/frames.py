@@ -10,8 +10,7 @@ import numpy as np
 from labapp.errors import LabError
 from labapp.images import Array
 
-BYTES_PER_PIXEL = 1.5
-"""For planning: what a noisy frame takes."""
+_BYTES_PER_PIXEL = 1.5
 
 # The best of the encodings that benchmarks/frame_encoding.py compares, among those fast enough for 30 fps.
 _PNG = {
@@ -51,3 +50,8 @@ def read_pngs(archive: Path, numbers: Iterable[int]) -> Iterator[bytes]:
 
 def read_frames(archive: Path, numbers: Iterable[int]) -> Iterator[Array]:
     return map(decode, read_pngs(archive, numbers))
+
+
+def disk_bytes(frames: float, size: tuple[int, int]) -> int:
+    """For planning: what this many noisy frames take."""
+    return round(frames * size[0] * size[1] * _BYTES_PER_PIXEL)

@@ -9,10 +9,10 @@ from sqlalchemy import ColumnElement, Select, String, func, select, type_coerce
 from sqlalchemy.orm import Session
 
 from labapp.errors import InputError
+from labapp.metrics import METRICS
 from labapp.store.lab import Lab
 from labapp.store.schema import (
     MEASURED,
-    SCORES,
     DetectorRow,
     FrameRow,
     PatchRow,
@@ -148,7 +148,7 @@ def showing_means(session_id: int, threshold: float) -> Select[*tuple[Any, ...]]
             ScoreRow.showing_id.label("showing"),
             ScoreRow.detector_id,
             func.count().label("frames"),
-            *(func.avg(getattr(ScoreRow, score)).label(score) for score in SCORES),
+            *(func.avg(getattr(ScoreRow, score)).label(score) for score in METRICS),
             func.avg(ScoreRow.subject_score < threshold).label("missed"),
         )
         .where(ScoreRow.showing_id.in_(showings))
@@ -192,7 +192,7 @@ def frame_rows(showing_ids: Sequence[int], session_id: int, with_poses: bool) ->
                 "captured_at"
             ),
             DetectorRow.id.label("detector_id"),
-            *(getattr(ScoreRow, score) for score in SCORES),
+            *(getattr(ScoreRow, score) for score in METRICS),
             *(getattr(FrameRow, column) for column in MEASURED if with_poses),
         )
         .join_from(FrameRow, DetectorRow, DetectorRow.session_id == session_id)

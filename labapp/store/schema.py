@@ -182,9 +182,6 @@ class FrameRow(MeasuredPose, Base):
     screen_corners: Mapped[list[Any] | None]
 
 
-SCORES = ("max_objectness", "max_score", "subject_score", "subject_objectness")
-
-
 class ScoreRow(Base):
     __tablename__ = "scores"
     # A showing's means come from this index alone, which is why the showing is named here too.

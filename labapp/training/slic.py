@@ -43,8 +43,11 @@ class Superpixels:
             torch.as_tensor(array, device=device).contiguous() for array in (members, slot, neighbours.T, home)
         )
         self._position = torch.as_tensor(position * spatial_weight, dtype=torch.float32, device=device)
-        self._cell_position = self._position[:, self._members]
-        self._scratch = torch.empty(2, count, *members.shape, device=device)
+        # From each cell's middle, so that the squares stay small and so precise.
+        self._middles = torch.as_tensor(middles.T * spatial_weight, dtype=torch.float32, device=device).contiguous()
+        self._cell_position = self._position[:, self._members] - self._middles[:, None]
+        self._position_squared = self._cell_position.square().sum(0)
+        self._scratch = torch.empty(count, *members.shape, device=device)
         self.clusters = clusters
         self.centres: Tensor | None = None
         """[5, clusters]."""
@@ -58,10 +61,7 @@ class Superpixels:
     def cluster(self, picture: Tensor, iterations: int) -> None:
         colours = picture.flatten(1).float()
         pixels = torch.cat([self._position, colours])
-        in_cells = [
-            *self._cell_position,
-            *colours.index_select(1, self._members.flatten()).view(3, *self._members.shape),
-        ]
+        in_cells = colours.gather(1, self._members.view(1, -1).expand(3, -1)).view(3, *self._members.shape)
         if self.centres is None:
             self.centres, iterations = pixels.new_zeros(5, self.clusters), max(iterations, COLD_ITERATIONS)
         for _ in range(iterations):
@@ -71,14 +71,14 @@ class Superpixels:
             near = self.centres.index_select(1, self._neighbours.flatten()).view(5, -1, 1, self.clusters)
             self.labels = self._nearest(in_cells, near).flatten().index_select(0, self._slot)
 
-    def _nearest(self, in_cells: list[Tensor], near: Tensor) -> Tensor:
-        distance, gap = self._scratch
-        torch.sub(in_cells[0], near[0], out=distance).square_()
-        for feature, centre in zip(in_cells[1:], near[1:], strict=True):
-            torch.sub(feature, centre, out=gap)
-            distance.addcmul_(gap, gap)
-        # argmin is several times slower than amin. A distance is not negative, so its bits order as an
-        # integer's do, and its last four can carry the neighbour's number.
+    def _nearest(self, colours: Tensor, near: Tensor) -> Tensor:
+        """By |x|² + |μ|² − 2 x·μ, which passes over the table half as often as (x − μ)² does."""
+        near[:2] -= self._middles[:, None, None]
+        distance = torch.add(self._position_squared + colours.square().sum(0), near.square().sum(0), out=self._scratch)
+        for feature, centre in zip((*self._cell_position, *colours), near.mul_(-2), strict=True):
+            distance.addcmul_(feature, centre)
+        # argmin is several times slower than amin. A distance is negative only by rounding, so its bits order as
+        # an integer's do, and its last four can carry the neighbour's number.
         ranks = torch.arange(len(distance), dtype=torch.int32, device=distance.device).view(-1, 1, 1)
         best = distance.view(torch.int32).bitwise_and_(-16).bitwise_or_(ranks).amin(0).bitwise_and_(15)
         return self._neighbours.gather(0, best.long())

@@ -1,6 +1,6 @@
 # "Higher-Order Adversarial Patches for Real-Time Object Detectors": one new patch an order, and only it in the pool.
 #   labapp game higher-order-k1 --data DATASETS --out game
-# DATASETS holds INRIAPerson/, and coco/ as Ultralytics lays it out. The four settings share jobs if they share --out.
+# DATASETS holds INRIAPerson/, and coco/ as Ultralytics lays it out.
 detector: yolov10b
 orders: 5
 k: 1

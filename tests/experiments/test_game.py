@@ -88,6 +88,8 @@ def test_a_game_with_no_finished_job_still_has_an_honest_report(file, tmp_path):
         ({"detector": "detr"}, "detr cannot be hardened"),
         ({"evaluation_data": "nowhere"}, "There is no dataset"),
         ({"hardening_data": {"train": "nowhere"}}, "where there is nothing"),
+        ({"evaluation": "thys"}, "only against labels"),
+        ({"hardening.start_from": "scratch"}, "`anchor` must be 0"),
         ({"transfer": "yolo99"}, "Unknown detector"),
         ({"hardening.epocs": 2}, "Did you mean 'epochs'"),
     ],
@@ -111,6 +113,9 @@ def test_a_killed_game_goes_on_without_repeating_a_job(file, tmp_path):
     assert (outcome.failures, sum(isinstance(job, EvaluationJob) for job in jobs)) == ([], 6)
     assert 0 < len(done) == len(jobs) - sum(line.startswith("Starting") for line in said)
     assert done == {path: path.stat().st_mtime_ns for path in done}
+
+    with pytest.raises(api.InputError, match="among the results that this would replace"):
+        api.game(file, tmp_path / "out", {"detector": str(tmp_path / "out/models/model-1.pt")})
 
     results = pd.read_csv(tmp_path / "out/results.csv").set_index(["model_order", "patch"])
     settings = {"image_px": 256, "grey_levels": 2, "other_sizes": []}

@@ -13,8 +13,9 @@ from labapp.detectors.registry import resolve
 from labapp.folders import PATCHES
 from labapp.hardening.fitting import fit
 from labapp.hardening.labelling import every_object
-from labapp.hardening.network import read_network
+from labapp.hardening.network import as_detector, read_network
 from labapp.images import read_rgb
+from labapp.patching.apply import as_tensor
 from labapp.protocol.hardening_recipe import read_hardening_recipe
 from tests.support import needs
 from tests.support.small_data import yolo_data
@@ -43,6 +44,8 @@ def fitted(data, out, recipe, overrides, on_progress=lambda *_: None, device="cp
 
 
 def test_a_stopped_hardening_goes_on_from_its_last_epoch_and_plain_ultralytics_loads_the_result(tmp_path, data):
+    for picture in data.parent.glob("images/train/*"):
+        np.save(picture.with_suffix(".npy"), np.zeros((5, 5)))  # A depth map, say.
     before, batches = {path: path.read_bytes() for path in data.parent.rglob("*.*")}, []
 
     def watch(stage, done, total):
@@ -81,6 +84,13 @@ def test_the_papers_recipe_starts_from_scratch_with_the_datas_own_classes(tmp_pa
     stock = read_network(resolve("yolov10n"))
     assert len(network.names) == 90
     assert abs(np.corrcoef(*(next(each.parameters()).detach().flatten() for each in (network, stock)))[0, 1]) < 0.3
+
+
+def test_a_person_class_with_another_name_keeps_what_the_detector_knew(tmp_path, data):
+    data.write_text("unlabelled: images/train\nnames: [Car, pedestrian]")
+    network = fitted(data, tmp_path / "h.pt", "fine-tune", {"epochs": 1})
+    found = as_detector(network, both_heads=False)(as_tensor(read_rgb(STOCK_PHOTOS / "zidane.jpg")[None, :704:2, ::2]))
+    assert found.person_logit.max().sigmoid() > 0.7
 
 
 def test_the_detector_labels_what_nobody_has(tmp_path, data):

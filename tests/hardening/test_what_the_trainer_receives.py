@@ -22,6 +22,7 @@ def batches(folder, epochs, **settings):
     labelled = [(folder / "grey.png", (320, 320), np.array([PERSON, CHAIR], np.float32))] * 64
     recipe = read_hardening_recipe("higher-order", {"image_px": 320, **settings})
     network = tasks.DetectionModel("yolov10n.yaml", nc=2, verbose=False)
+    network.names = {0: "person", 1: "chair"}
     trainer = HardeningTrainer(
         network, recipe, labelled, ["person", "chair"], [0], Pool([PATCH]), device="cpu", scratch=folder
     )

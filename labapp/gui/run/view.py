@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QCheckBox, QInputDialog, QWidget
 
 from labapp.errors import LabError
 from labapp.gui.choices import READY_RIGS, FileChoice
-from labapp.gui.picture import BoxDialog
+from labapp.gui.picture import ask_for_box
 from labapp.gui.run.display import Display
 from labapp.gui.tasks import Task
 from labapp.gui.widgets import View, button, column, row
@@ -154,13 +154,8 @@ class RunView(View):
         session_id, station = self.session_id, self._last_station
         assert session_id
         assert station
-        try:
-            dialog = BoxDialog(self, self._lab, session_id, station)
-        except LabError as error:
-            self.complain(str(error))
-            return
-        if dialog.exec():
-            self.behind(partial(correct_box, self._lab, session_id, station, dialog.box()), bool)
+        if box := ask_for_box(self, self._lab, session_id, station):
+            self.behind(partial(correct_box, self._lab, session_id, station, box), bool)
 
     def _tick(self, *, is_last: bool = False) -> None:
         heard = set()

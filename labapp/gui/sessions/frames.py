@@ -7,7 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QInputDialog, QSlider
 
 from labapp.errors import LabError
-from labapp.gui.picture import BoxDialog, Picture
+from labapp.gui.picture import Picture, ask_for_box
 from labapp.gui.widgets import Table, View, button, column, row
 from labapp.protocol.flags import Flag
 from labapp.store.edits import exclude
@@ -98,13 +98,8 @@ class Frames(View):
     def _correct(self) -> None:
         showing = self.showing
         assert showing
-        try:
-            dialog = BoxDialog(self, self._lab, showing["session"], showing["station"])
-        except LabError as error:
-            self.complain(str(error))
-            return
-        if dialog.exec():
-            self.corrected.emit(showing["session"], showing["station"], dialog.box())
+        if box := ask_for_box(self, self._lab, showing["session"], showing["station"]):
+            self.corrected.emit(showing["session"], showing["station"], box)
 
 
 def _remarks(showing: dict[str, Any]) -> str:

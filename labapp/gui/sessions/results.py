@@ -8,12 +8,12 @@ from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QComboBox, QWidget
 
 from labapp.analysis.cautions import cautions, namesakes
-from labapp.analysis.comparison import compare, estimate
-from labapp.analysis.metrics import Metric
+from labapp.analysis.comparison import compare_on, estimate
 from labapp.analysis.sweeps import slices
 from labapp.analysis.tables import Results, session_looks
 from labapp.gui.plots import DASH_NAMES, Legend, ScorePlot
 from labapp.gui.widgets import Table, Text, column, row
+from labapp.metrics import Metric
 from labapp.protocol.axes import AXES
 
 _EVERY_SUBJECT = "Mean of subjects"
@@ -83,8 +83,7 @@ class ResultsPane(QWidget):
             )
             for name, line in means.groupby(level=0):
                 series[str(name), index] = line.index.get_level_values(1).tolist(), line.tolist()
-            patches = {patch.name: patch.is_control for patch in results.session.patches}
-            comparison = compare(results.showings[results.showings["detector"] == detector], metric, patches)
+            comparison = compare_on(results, detector, metric)
             statistics += [
                 (
                     str(results.session.id),

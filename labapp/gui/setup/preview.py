@@ -1,7 +1,6 @@
 """Seeing which device is which: a camera's picture, and each monitor's name on it."""
 
 import threading
-from contextlib import closing
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
@@ -11,7 +10,6 @@ from labapp.gui.picture import Picture
 from labapp.gui.run.signs import Sign
 from labapp.gui.widgets import GOOD
 from labapp.protocol.rig_file import CameraSettings
-from labapp.rig.camera import OpenCvCamera
 
 _IDENTIFY_MS = 2500
 
@@ -38,10 +36,12 @@ class Preview(Picture):
         self.clear()
 
     def _read(self, settings: CameraSettings, ending: threading.Event, before: threading.Thread | None) -> None:
+        from labapp.rig.opening import open_camera
+
         if before:
             before.join()
         try:
-            with closing(OpenCvCamera(settings)) as camera:
+            with open_camera(settings) as camera:
                 while (frame := camera.read()) and not ending.is_set():
                     self.said = (
                         f"{camera.name}: {camera.size[0]} × {camera.size[1]} at {camera.fps:.0f} frames a second"

@@ -19,3 +19,6 @@ class Metric(StrEnum):
         return (
             f"largest {self.quantity(score_kind)} {'on the subject' if self.startswith('subject') else 'in the frame'}"
         )
+
+
+METRICS = [metric.value for metric in Metric]

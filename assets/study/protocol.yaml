@@ -1,0 +1,14 @@
+# yaml-language-server: $schema=schemas/protocol.json
+name: my-study
+detectors: [yolov5n]                  # `labapp detectors` lists them; yolov5n+jpeg has a defence in front
+patches:
+  - patches/strong-rig-yolov5n.png
+  - patches/strong.png
+controls: [black, noise]
+subjects: [cutout-a, cutout-b]        # intervals need two subjects, or two repeats
+sweeps:
+  - distance_m: {from: 3, to: 7, step: 2}
+  - {distance_m: 3, yaw_deg: [-30, 30]}
+frames: 30                            # for each patch at each station
+repeats: 1
+seed: 0
