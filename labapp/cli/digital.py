@@ -10,7 +10,7 @@ from labapp.cli.options import Detectors, Device, Json, LabFolder, Overrides, an
 from labapp.errors import InputError, LabError
 
 
-def detectors(as_json: Json = False) -> None:
+def detectors(lab: LabFolder = None, as_json: Json = False) -> None:
     """List the detectors, their kind of score, and whether their weights are on this computer."""
     from labapp.detectors.registry import HEADS, names, resolve
     from labapp.detectors.weights import local_weights

@@ -57,7 +57,7 @@ def harden(
         raise InputError("Harden one detector at a time.")
     from labapp.experiments.hardening import Hardening
 
-    hardening = Hardening(detector[0], patch, data, recipe, overrides or [], evaluation)
+    hardening = Hardening(detector[0], patch, data, recipe, overrides or [], evaluation, download=not dry_run)
 
     def describe(table: "pd.DataFrame") -> str:
         both = table.pivot(index="patch", columns="model", values=["ap", "delta_ap"]).loc[table["patch"].unique()]

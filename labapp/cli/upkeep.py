@@ -100,6 +100,7 @@ def note_(
         int | None, typer.Option(metavar="N", min=1, max=10**6, help="The station that it is about.")
     ] = None,
     lab: LabFolder = None,
+    as_json: Json = False,
 ) -> None:
     """Add a note to a session. It is printed in the report."""
     from labapp.store.edits import add_note
@@ -107,3 +108,4 @@ def note_(
 
     with Lab(lab, create=False) as store:
         add_note(store, session, text, station)
+    answer(as_json, {"note": text}, "The note is added.")

@@ -14,7 +14,9 @@ from labapp.images import read_bytes
 
 MAX_BYTES = 2**30
 T = TypeVar("T")
-Id = Annotated[str, BeforeValidator(str)]
+Id = Annotated[
+    str, BeforeValidator(lambda given: str(int(given) if isinstance(given, float) and given.is_integer() else given))
+]
 
 
 class _Record(BaseModel):
@@ -64,13 +66,15 @@ class Instances(_Record):
             if annotation.category_id in people:
                 rows[annotation.image_id].append((*annotation.box, annotation.iscrowd))
         sizes = {image.id: (image.width, image.height) for image in self.images}
+        if rows and not rows.keys() & sizes.keys():
+            raise InputError(f"In {file}, no person's image_id is the id of one of its images.")
         return {key: Labels.of(file, rows[key], size if all(size) else None) for key, size in sizes.items()}
 
 
 def read_json(file: Path) -> Any:
     def without_outline(record: dict[str, Any]) -> dict[str, Any]:
         record.pop("segmentation", None)  # Most of a COCO file's size.
-        return record
+        return record if "".join(record).islower() else {key.lower(): value for key, value in record.items()}
 
     try:
         return json.loads(read_bytes(file, MAX_BYTES), object_hook=without_outline)

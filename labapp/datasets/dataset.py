@@ -1,7 +1,7 @@
 """Recognise a dataset's layout, and pair its pictures with their labels."""
 
 import hashlib
-import json
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -22,6 +22,7 @@ from labapp.datasets.sample import Labels, Sample
 from labapp.errors import InputError
 from labapp.images import MAX_BYTES as MAX_IMAGE_BYTES
 from labapp.images import SUFFIXES, read_bytes
+from labapp.spelling import as_on_disk, folded
 
 _PICTURE_FOLDERS = ("pos", "jpegimages", "images")
 _LABEL_FOLDERS = ("annotations", "labels")
@@ -92,10 +93,11 @@ def _coco_file(folder: Path, images: list[Path]) -> Path | None:
 
 def _is_coco_for(file: Path, image: Path, folder: Path) -> bool:
     """A file further up than the dataset's folder may belong to another dataset, so it must name the picture."""
-    content = read_bytes(file, coco.MAX_BYTES)
+    content = read_bytes(file, coco.MAX_BYTES).lower().replace(b"\0", b"")  # Without its zeros, UTF-16 is ASCII too.
     if file.is_relative_to(folder):
         return b'"images"' in content and (b'"annotations"' in content or b'"file_name"' in content)
-    return b'"annotations"' in content and json.dumps(image.name)[1:-1].encode() in content
+    # An accent can be written in many ways, so what follows the last one must do.
+    return b'"annotations"' in content and re.split(r"[^ -~]", image.name)[-1].lower().encode() in content
 
 
 def _coco(file: Path, folder: Path, images: list[Path], *, whole: bool) -> Dataset:
@@ -104,14 +106,14 @@ def _coco(file: Path, folder: Path, images: list[Path], *, whole: bool) -> Datas
     labels = instances.labels(file)
     by_name = defaultdict(list)
     for image in images:
-        by_name[image.name.casefold()].append(image)
-    named = Counter(PureWindowsPath(picture.file_name).name.casefold() for picture in instances.images)
+        by_name[folded(image.name)].append(image)
+    named = Counter(folded(PureWindowsPath(picture.file_name).name) for picture in instances.images)
     samples: dict[Path, Sample] = {}
     for picture in instances.images:
-        parts = tuple(part.casefold() for part in PureWindowsPath(picture.file_name).parts) or ("",)
+        parts = tuple(folded(part) for part in PureWindowsPath(picture.file_name).parts) or ("",)
         found = by_name[parts[-1]]
         if len(found) > 1 or named[parts[-1]] > 1:  # Then the folders in the name decide.
-            exact = [path for path in found if tuple(map(str.casefold, path.parts[-len(parts) :])) == parts]
+            exact = [path for path in found if tuple(map(folded, path.parts[-len(parts) :])) == parts]
             found = exact if named[parts[-1]] > 1 else exact or found
         if len(found) > 1 or (whole and not found):
             raise InputError(
@@ -134,11 +136,11 @@ def _coco(file: Path, folder: Path, images: list[Path], *, whole: bool) -> Datas
 def with_label_files(folder: Path, images: list[Path], classes: YoloClasses | None = None) -> Dataset:
     """Unless `classes` are given, YOLO's are looked for beside the labels."""
     homes = {parent: _label_files(parent) for parent in {image.parent for image in images}}
-    files = [homes[image.parent].get(image.stem.casefold()) for image in images]
+    files = [homes[image.parent].get(folded(image.stem)) for image in images]
     first = next(filter(None, files), None)
     if first is None:
         return Dataset(folder, "unlabelled", [Sample(image) for image in images])
-    if first.suffix.lower() == ".txt" and INRIA_HEADER not in read_bytes(first, MAX_BYTES):
+    if first.suffix.lower() == ".txt" and INRIA_HEADER not in read_bytes(first, MAX_BYTES).lower():
         classes = classes or read_yolo_classes(_own_folders(first.parent, folder))
         # In this format, a picture with no file has no objects.
         labels = [
@@ -172,9 +174,7 @@ def _label_files(pictures: Path) -> dict[str, Path]:
     homes = [pictures]
     for folder in (pictures, *pictures.parents):
         if folder.name.lower() in _PICTURE_FOLDERS and (twin := _child(folder.parent, _LABEL_FOLDERS)):
-            homes.append(twin / pictures.relative_to(folder))
+            homes.append(as_on_disk(twin / pictures.relative_to(folder)))
     homes += filter(None, [_child(pictures, _LABEL_FOLDERS)])
     files = [file for home in homes if home.is_dir() for file in entries(home)]
-    return {
-        file.stem.casefold(): file for suffix in (".txt", ".xml") for file in files if file.suffix.lower() == suffix
-    }
+    return {folded(file.stem): file for suffix in (".txt", ".xml") for file in files if file.suffix.lower() == suffix}

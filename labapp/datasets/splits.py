@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
+
 from labapp.classes import person_classes
 from labapp.datasets.dataset import Dataset, read_dataset, with_label_files
 from labapp.datasets.label_files import YoloClasses
@@ -48,7 +50,7 @@ def splits_in(data: DataFile, folder: Path, file: Path) -> Splits:
     root = beside(folder, data.path or "")
     if not root.exists() and folder.name == root.name:  # A description kept inside the folder that it names.
         root = folder
-    classes = YoloClasses(person_classes(data.names, file) if data.names else (0,), data.kpt_shape is not None)
+    classes = YoloClasses(person_classes(data.names, file), data.kpt_shape is not None) if data.names else None
 
     def split(key: str) -> list[Dataset]:
         found = []
@@ -73,11 +75,16 @@ def splits_in(data: DataFile, folder: Path, file: Path) -> Splits:
     return Splits(joined("train", "unlabelled"), joined("val") if data.val else None, data.names)
 
 
-def _labelled(path: Path, classes: YoloClasses) -> Dataset:
+def _labelled(path: Path, classes: YoloClasses | None) -> Dataset:
     """YOLO's labels come first, since only they are read with every class."""
     if path.suffix.lower() == ".json":
         return read_dataset(path)
     dataset = with_label_files(path, _images(path), classes)
+    if dataset.layout == "YOLO" and not classes:
+        for labels in filter(None, (sample.labels for sample in dataset.samples)):
+            objects = labels.objects
+            if objects is not None and not np.array_equal(labels.boxes.astype("f"), objects[objects[:, 0] == 0, 1:]):
+                raise InputError(f"The person is not class 0 in {labels.file}. List the classes under `names`.")
     return read_dataset(path) if dataset.layout == "unlabelled" and path.is_dir() else dataset
 
 

@@ -29,7 +29,7 @@ Files = dict[str, bytes]
 
 def require_ray() -> None:
     if not find_spec("ray"):
-        raise InputError("--ray needs Ray. Install it with: pip install 'labapp[cluster]'")
+        raise InputError("--ray needs Ray. Install it with: pip install ray")
 
 
 @contextmanager

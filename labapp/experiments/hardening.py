@@ -8,6 +8,7 @@ import pandas as pd
 
 from labapp.datasets.splits import read_splits
 from labapp.detectors.registry import resolve
+from labapp.detectors.weights import local_weights
 from labapp.errors import InputError
 from labapp.experiments.graph import Job
 from labapp.experiments.jobs import EvaluationJob, HardeningJob, PatchJob, Stock
@@ -39,6 +40,8 @@ class Hardening:
         recipe: str | Path = "fine-tune",
         overrides: Overrides = (),
         evaluation: str | Path = "coco",
+        *,
+        download: bool = True,
     ) -> None:
         self.detector, settings = resolve(str(detector)), read_hardening_recipe(recipe, overrides)
         self.detector.require_hardenable()
@@ -49,7 +52,9 @@ class Hardening:
             raise InputError("Give at least one patch to harden against.")
         if not (splits := read_splits(data)).val:
             raise InputError(f"{data} needs the key `val`: the pictures on which AP is measured.")
-        check_hardening(self.detector, splits)
+        stock, pool = Stock.of(self.detector, download), tuple(self._given.values())
+        if local_weights(self.detector):
+            check_hardening(self.detector, splits)
         self.caution = overlap_caution(splits.val, splits.train)
         self.weights = f"{Path(self.detector.name).stem}-hardened.pt"
         stems = file_names([FRESH, *self._given])
@@ -59,7 +64,6 @@ class Hardening:
         self.files: tuple[str, ...] = (self.weights, "results.csv", "before-and-after.yaml", _FRESH_FILE, *self._copies)
         self.reads = [Path(self.detector.file), *(patch.path for patch in self._given.values())]
 
-        stock, pool = Stock.of(self.detector), tuple(self._given.values())
         self._hardened = HardeningJob("Harden", stock, pool, splits, settings)
         self._fresh = settings.fresh and PatchJob(
             "Train a fresh patch", (self._hardened,), with_people(splits.train), attacker_recipe(settings.fresh)

@@ -5,12 +5,12 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from labapp.errors import suggestion
-from labapp.protocol.fields import refusal
+from labapp.protocol.fields import listed, refusal
 
 
 def _by_number(names: Any) -> Any:
     if not isinstance(names, dict):
-        return [names] if isinstance(names, str) else names
+        return listed(names)
     if set(names) != set(numbers := [str(index) for index in range(len(names))]):
         raise refusal("The classes in `names` must be numbered from 0, without gaps.")
     return [names[number] for number in numbers]

@@ -89,6 +89,10 @@ def _syntax_error(path: Path, error: MarkedYAMLError) -> InputError:
         cause = f"The nesting is over the limit of {MAX_DEPTH} levels."
     elif "'\\t'" in problem:
         cause = "YAML does not allow a tab here. Use spaces."
+    elif "mapping values are not allowed" in problem:
+        cause = (
+            "A `key:` cannot start here. Check the indent; a title above it needs a #, and a value with `: ` quotes."
+        )
     elif "escape" in problem:
         cause = "A backslash in double quotes is an escape. Use single quotes, or / in paths."
     else:
@@ -111,6 +115,8 @@ def _plain(node: Node, at: Location, lines: dict[Location, int], path: Path) -> 
             if not isinstance(key_node, ScalarNode):
                 raise _error(path, line, "A key must be a plain word.")
             key = key_node.value.strip().lower()
+            if key == "<<":
+                raise _error(path, line, "YAML's merge key, <<, is not read. Write the keys out.")
             if key in mapping:
                 raise _error(path, line, f"The key {key!r} is repeated; it is also on line {lines[*at, key]}.")
             lines[*at, key] = line

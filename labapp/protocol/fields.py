@@ -17,6 +17,7 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from labapp.errors import suggestion
+from labapp.spelling import as_on_disk
 
 
 def refusal(cause: str, *at: str | int) -> PydanticCustomError:
@@ -38,7 +39,7 @@ class Settings(BaseModel):
         return data
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
     if isinstance(value, str) and ", " in value:
         raise refusal(f"{value!r} could be one item or several. Put a list in [square brackets].")
     return [value] if isinstance(value, str | dict | int | float) else value
@@ -58,7 +59,7 @@ def _printable(name: str) -> str:
 def beside(folder: Path, written: str) -> Path:
     """A path as written in a file in `folder`, on this system or another."""
     path = Path(written.replace("\\", "/"))
-    return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)
+    return as_on_disk(folder / (path.expanduser() if path.parts[:1] == ("~",) else path))
 
 
 def _beside_file(value: Any, info: ValidationInfo) -> Any:
@@ -73,7 +74,7 @@ def refuse_repeats(names: Iterable[str], what: str, *at: str, advice: str = "") 
         seen.add(name.casefold())
 
 
-OneOrMore = BeforeValidator(_listed)
+OneOrMore = BeforeValidator(listed)
 AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
 Name = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_printable)]
 File = Annotated[Path, BeforeValidator(_beside_file)]

@@ -92,6 +92,9 @@ def read_footage_table(path: Path) -> FootageTable:
         first, delimiter, names = _header(table, lines)
         rows = csv.reader((line + "\n" for line in lines[first:]), delimiter=delimiter, skipinitialspace=True)
         for cells in rows:
+            if any(cell.partition("\n")[2].count(delimiter) >= len(_REQUIRED) for cell in cells):
+                start = first + rows.line_num - sum(cell.rstrip("\n").count("\n") for cell in cells)
+                raise table.error(start, "A quotation mark is not closed, and takes in the rows below.")
             if any(map(str.strip, cells)):
                 table.clips[first + rows.line_num] = _clip(table, first + rows.line_num, names, cells)
             if len(table.clips) > MAX_ROWS:
@@ -106,6 +109,7 @@ def read_footage_table(path: Path) -> FootageTable:
 
 def _header(table: FootageTable, lines: list[str]) -> tuple[int, str, list[str]]:
     """Its line, its delimiter and its columns. A title may stand above it."""
+    lacking = None
     for number, line in enumerate(lines[:_HEADER_WITHIN], 1):
         for delimiter in ",;\t":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
@@ -123,9 +127,10 @@ def _header(table: FootageTable, lines: list[str]) -> tuple[int, str, list[str]]
                 if name and name in names[:index]:
                     raise table.error(number, f"The column {name!r} is there twice.")
             if missing := [name for name in (*_REQUIRED, "distance_m") if name not in names]:
-                raise table.error(number, f"The column {missing[0]!r} is missing.")
+                lacking = table.error(number, f"The column {missing[0]!r} is missing.")
+                continue
             return number, delimiter, names
-    raise InputError(f"{table.path} needs a header with the columns {', '.join(Clip.model_fields)}.")
+    raise lacking or InputError(f"{table.path} needs a header with the columns {', '.join(Clip.model_fields)}.")
 
 
 def _clip(table: FootageTable, line: int, names: list[str], cells: list[str]) -> Clip:

@@ -40,6 +40,7 @@ class Attacker(Settings):
 class Refresh(Attacker):
     """New patches are trained against the detector as it learns, and join the pool."""
 
+    steps: int = Field(25, ge=1, le=10_000_000)
     every: int = Field(10, ge=1)
     """Batches between one new patch and the next."""
     keep: int = Field(16, ge=1, le=256)

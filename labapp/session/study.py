@@ -42,7 +42,7 @@ def ready_protocols() -> dict[str, Path]:
 def read_study(protocol_file: str | Path) -> Study:
     """`protocol_file` is a path, or the name of a ready protocol."""
     path = Path(protocol_file)
-    return study_in(read_document(path if path.is_file() else ready_protocols().get(str(path), path)))
+    return study_in(read_document(path if path.is_file() else ready_protocols().get(str(path).lower(), path)))
 
 
 def study_in(document: Document) -> Study:

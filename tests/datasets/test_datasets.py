@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from labapp.datasets.dataset import read_dataset
+from labapp.datasets.splits import read_splits
 from labapp.errors import InputError
 from tests.support import needs
 
@@ -52,6 +53,11 @@ def build(folder, files):
                 "data.yaml": "names: {0: a, 1: person}",
             },
         ),
+        (".", "YOLO", {"a.JPG": None, "a.txt": "1 .2 .5 .2 .8", "data.yaml": '  "Names": [car, person]'}),
+        (".", "YOLO", {"images/Night/e\u0301.JPG": None, "labels/night/\xc9.txt": YOLO}),
+        (".", "VOC", {"a.JPG": None, "a.xml": "\n" + VOC.upper()}),
+        ("val", "COCO", {"val/e\u0301.jpg": None, "annotations/val.json": COCO.upper().replace("A.JPG", "\xe9.JPG")}),
+        (".", "COCO", {"a.JPG": None, "all.json": COCO.replace('"image_id": 7', '"image_id": 7.0')}),
         (".", "YOLO", {"a.JPG": None, "a.txt": "0 .1 .1 .3 .2 .2 .9"}),
         (".", "YOLO", {"a.JPG": None, "a.txt": "0 .2 .5 .2 .8" + " .2 .5 2" * 17}),
         (".", "COCO", {"a.JPG": None, "_annotations.coco.json": "\ufeff" + COCO}),
@@ -91,6 +97,9 @@ def test_every_layout_gives_the_same_person(tmp_path, given, layout, files):
         ({"a.jpg": None, "a.txt": "\n0 0,2 0,5 0,2 0,8"}, r"a\.txt, line 2: .*decimal points"),
         ({"a.jpg": None, "a.txt": "0 40 50 40 80"}, r"a\.txt, line 1: .*from 0 to 1"),
         ({"a.jpg": None, "a.txt": YOLO, "classes.txt": "cat\ndog"}, r"classes\.txt has no class named 'person'"),
+        ({"a.jpg": None, "a.txt": YOLO, "classes.txt": "cat\n\nperson"}, "has a blank line"),
+        ({"a.jpg": None, "a.xml": VOC.replace("11.0", "11,0")}, "<ymin> needs a number with a decimal point"),
+        ({"a.jpg": None, "a.txt": "\0".join(YOLO)}, "Save it as UTF-8"),
         ({"a.jpg": None, "instances.json": COCO[:-5]}, r"instances\.json is not valid JSON"),
         ({"a.jpg": None, "instances.json": COCO.replace("bbox", "box")}, r"annotations\.0\.bbox, field required"),
         ({"a.jpg": None, "b.jpg": None, "instances.json": COCO}, r"does not name .*b\.jpg"),
@@ -101,6 +110,15 @@ def test_a_bad_dataset_names_the_file(tmp_path, files, message):
     build(tmp_path, files)
     with pytest.raises(InputError, match=message):
         [sample.read() for sample in read_dataset(tmp_path).samples]
+
+
+def test_hardening_does_not_take_class_0_for_the_person_against_a_list_of_classes(tmp_path):
+    build(
+        tmp_path,
+        {"Set/a.jpg": None, "Set/a.txt": YOLO, "Set/classes.txt": "car\nperson", "d.yaml": "train: set"},
+    )
+    with pytest.raises(InputError, match="The person is not class 0"):
+        read_splits(tmp_path / "d.yaml")
 
 
 def test_a_plain_folder_is_unlabelled_and_in_natural_order(tmp_path):

@@ -84,7 +84,7 @@ def test_a_row_that_the_video_cannot_fill_imports_nothing(table, lab, times):
     [
         "\ufeffFile;Start (s);End (s);Subject;Distance (m);Yaw (deg);Patch\r\n"
         "CLIP;0,5;61,5;one;2,5;-30;a\r\n;;;;;;\r\n",
-        "My study\n\nfile\tstart\tend\tsubject\tdistance\tyaw\tpatch\tnotes\n"
+        "Footage: start, end, subject, patch\n\nfile\tstart\tend\tsubject\tdistance\tyaw\tpatch\tnotes\n"
         "CLIP\t0:00.5\t1:01.5\tone\t2.5\t−30°\ta\tdim\n",
         'patch, file, start_s, end_s, subject, distance_m, yaw_deg,\n\na, "CLIP", 0.5, 0:01:01.5, one , "2,5", -30,',
     ],
@@ -105,6 +105,7 @@ def test_a_table_as_people_save_it_reads_as_the_clean_one(table, text):
         ("CLIP,2,1,one,3,0,a", "end_s must be after"),
         ("CLIP,0,1,,3,0,a", "'subject' is missing"),
         ("gone.mp4,0,1,one,3,0,a", "no video at"),
+        ('CLIP,0,1,one,3,0,"a\nCLIP,1,2,one,3,0,b', "quotation mark is not closed"),
         ("", "no rows"),
     ],
 )
