@@ -142,6 +142,8 @@ def test_the_manual_works_with_no_network_and_leaves_other_programs_settings_alo
         )
     shutil.copyfile(needs.data("video/intel_asl_walk.mkv"), here / "walk.mov")
     shutil.copyfile(here / "patches/strong.png", here / "theirs.png")
+    for name in ("clean.json", "patched.json"):
+        (here / name).write_text('[{"image_id": 1, "bbox": [10, 10, 20, 40], "score": 0.9}]')
     (here / "table.csv").write_text("file,start_s,end_s,subject,patch,distance_m\nwalk.mov,0,0.1,a,black,3\n")
     (here / "my-rig.yaml").write_text("virtual: {size: [640, 480]}")
     change(here / "sweep.yaml", TINY | {"grid": {"seed": [0, 1]}})

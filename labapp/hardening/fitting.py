@@ -114,5 +114,5 @@ def fit(
             on_epoch=on_epoch,
         )
         trainer.train()
-    write_network(trainer.ema.ema, network.args["imgsz"], out)
+    write_network(trainer.result(), network.args["imgsz"], out)
     checkpoint_path(out).unlink(missing_ok=True)

@@ -30,6 +30,9 @@ def read_network(spec: DetectorSpec) -> Any:
     person_class(saved.names, weights)
     try:
         network = tasks.DetectionModel(saved.architecture | {"nc": len(saved.names)}, verbose=False)
+        for name in {"cv3", "one2one_cv3"} & set(dict(saved.head.named_children())):
+            # A model that was fine-tuned to fewer classes keeps class branches wider than its description's.
+            setattr(network.model[-1], name, getattr(saved.head, name))
         network.model.load_state_dict(nn.Sequential(*saved.body, saved.head).state_dict())
     except Exception as error:  # A description that is something else can fail in many ways.
         raise InputError(

@@ -1,5 +1,6 @@
 """Ultralytics' trainer, extended. Whatever would reach the network or run code from a file is replaced."""
 
+import copy
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -85,6 +86,7 @@ class HardeningTrainer(DetectionTrainer):
         self._network.names[person_class(self._network.names, Path("The detector"))] = self._names[self._people[0]]
         weights = None if self._recipe.start_from == "scratch" else self._network
         self.model = self.get_model(dict(self._network.yaml), weights, verbose=False)
+        self._first = copy.deepcopy(self.model.state_dict())
         if self._recipe.anchor:
             known = {str(name).lower() for name in self._network.names.values()}
             classes = [number for number, name in enumerate(self._names) if name.lower() in known]
@@ -123,6 +125,13 @@ class HardeningTrainer(DetectionTrainer):
     def save_model(self) -> bool:
         self._on_epoch(self)
         return True
+
+    def result(self) -> Any:
+        network = self.ema.ema.cpu()
+        for name, values in network.state_dict().items():
+            if values.is_floating_point():
+                values.lerp_(self._first[name], 1 - self._recipe.blend)
+        return network
 
     def state(self) -> dict[str, Any]:
         return {

@@ -69,6 +69,8 @@ class HardeningRecipe(Settings):
     """Batch norm keeps its running means and variances, which a small dataset would spoil."""
     average: Annotated[Annotated[int, Field(ge=1)] | None, NoneOr] = None
     """The result is the mean of about this many last updates. Ultralytics' own average needs thousands."""
+    blend: Share = 1
+    """The result's weights lie this far from the first ones to the trained ones. Less keeps more clean AP."""
     anchor: Share = 0
     """The share of the loss that holds the detector to its first outputs on the unpatched picture."""
     patching: Patching = Patching()
@@ -80,8 +82,8 @@ class HardeningRecipe(Settings):
 
     @model_validator(mode="after")
     def _nothing_to_keep_from_scratch(self) -> Self:
-        if self.start_from == "scratch" and (self.anchor or self.freeze_statistics):
-            cause = "From scratch, `anchor` must be 0 and `freeze_statistics` false, as in the recipe higher-order."
+        if self.start_from == "scratch" and (self.anchor or self.freeze_statistics or self.blend < 1):
+            cause = "From scratch, `anchor` must be 0, `blend` 1 and `freeze_statistics` false, as in higher-order."
             raise refusal(cause, "start_from")
         return self
 

@@ -9,5 +9,6 @@ warmup_bias_rate: 0
 close_mosaic: 0
 freeze_statistics: true
 average: 70
+blend: 0.8
 anchor: 0.95
 patching: {probability: 0.5, size: [0.35, 0.65], stray_probability: 0.25}
