@@ -145,7 +145,7 @@ def test_the_manual_works_with_no_network_and_leaves_other_programs_settings_alo
     for name in ("clean.json", "patched.json"):
         (here / name).write_text('[{"image_id": 1, "bbox": [10, 10, 20, 40], "score": 0.9}]')
     (here / "table.csv").write_text("file,start_s,end_s,subject,patch,distance_m\nwalk.mov,0,0.1,a,black,3\n")
-    (here / "my-rig.yaml").write_text("virtual: {size: [640, 480]}")
+    (here / "my-rig.yaml").write_text("virtual: {size: [800, 600], fov_deg: 60}")
     change(here / "sweep.yaml", TINY | {"grid": {"seed": [0, 1]}})
     change(here / "game.yaml", TINY | {"orders": 1, "k": 1, "validation": 1})
     (settings := user.home / ".config/Ultralytics/settings.json").parent.mkdir(parents=True)

@@ -1,6 +1,7 @@
 """The commands that run graphs of jobs: harden, sweep and game."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -25,15 +26,13 @@ Ray = Annotated[
 def with_ray_address(arguments: list[str]) -> list[str]:
     """typer has no option whose value may be left out."""
     return [
-        "--ray=local"
-        if word == "--ray" and not (following.lower() in ("auto", "local") or is_address(following))
-        else word
+        "--ray=local" if word == "--ray" and not _is_address(following) else word
         for word, following in zip(arguments, [*arguments[1:], ""], strict=False)
     ]
 
 
-def is_address(word: str) -> bool:
-    return word.rpartition(":")[2].isdigit() or (":" in word[2:] and not word.startswith("-"))
+def _is_address(word: str) -> bool:
+    return word in ("auto", "local") or (":" in word[2:] and not word.startswith("-"))  # C: starts a path.
 
 
 def harden(
@@ -59,37 +58,10 @@ def harden(
 
     hardening = Hardening(detector[0], patch, data, recipe, overrides or [], evaluation, download=not dry_run)
 
-    def describe(table: "pd.DataFrame") -> str:
-        both = table.pivot(index="patch", columns="model", values=["ap", "delta_ap"]).loc[table["patch"].unique()]
-        wanted = {
-            f"{name} {when}": both[key, when]
-            for key, name in (("ap", "AP"), ("delta_ap", "ΔAP"))
-            for when in ("before", "after")
-        }
-        lines = [
-            _printed(type(table)(wanted).reset_index()),
-            "",
-            table["method"].iloc[0],
-            "ΔAP is a model's own grey AP less the patch's.",
-        ]
-        if "fresh" in both.index:
-            lines[-1] += " Judge the defence by `fresh`, which was trained against it."
-        else:
-            lines[-1] += " No patch was trained against the result, so this overstates the defence."
-        lines += [f"Warning: {hardening.caution}"] * bool(hardening.caution)
-        return "\n".join([*lines, f"The hardened weights are {out / hardening.weights}"])
-
-    _run(
-        hardening,
-        out,
-        dry_run,
-        ray,
-        device,
-        as_json,
-        describe,
-        weights=out / hardening.weights,
-        caution=hardening.caution,
-    )
+    weights, caution = out / hardening.weights, hardening.caution
+    ending = f"Warning: {caution}\n" * bool(caution) + f"The hardened weights are {weights}"
+    describe = partial(_before_and_after, ending=ending)
+    _run(hardening, out, dry_run, ray, device, as_json, describe, weights=weights, caution=caution)
 
 
 def sweep(
@@ -107,7 +79,7 @@ def sweep(
     from labapp.experiments.sweep import Sweep
 
     planned = Sweep(file, _with_data(overrides, data), download=not dry_run)
-    _run(planned, out, dry_run, ray, device, as_json, lambda table: _printed(table.drop(columns="finished"), 3))
+    _run(planned, out, dry_run, ray, device, as_json, lambda table: _printed(table.drop(columns="finished"), "z.4g"))
 
 
 def game(
@@ -196,8 +168,19 @@ def _about(seconds: float | None) -> str:
     return f"{seconds:.0f} s"
 
 
-def _printed(table: "pd.DataFrame", digits: int = 1) -> str:
-    cells = table.map(lambda value: f"{round(value, digits):zg}" if isinstance(value, float) else str(value)).mask(
-        table.isna(), ""
+def _before_and_after(table: "pd.DataFrame", ending: str) -> str:
+    both = table.pivot(index="patch", columns="model", values=["ap", "delta_ap"]).loc[table["patch"].unique()]
+    both = both[[(key, when) for key in ("ap", "delta_ap") for when in ("before", "after")]]
+    both.columns = ["AP before", "AP after", "ΔAP before", "ΔAP after"]
+    advice = (
+        "Judge the defence by `fresh`, which was trained against it."
+        if "fresh" in both.index
+        else "No patch was trained against the result, so this overstates the defence."
     )
-    return columns([list(table), *cells.to_numpy().tolist()])
+    method = f"{table['method'].iloc[0]}\nΔAP is a model's own grey AP less the patch's. {advice}"
+    return f"{_printed(both.reset_index())}\n\n{method}\n{ending}"
+
+
+def _printed(table: "pd.DataFrame", form: str = "z.1f") -> str:
+    cells = table.map(lambda value: format(value, form) if isinstance(value, float) else str(value))
+    return columns([list(table), *cells.mask(table.isna(), "").to_numpy().tolist()])

@@ -11,7 +11,7 @@ from labapp.experiments.jobs import EvaluationJob, HardeningJob, PatchJob
 from labapp.protocol.training_recipe import TrainingRecipe, read_training_recipe
 
 # A pixel's cost, where a pass forward and back to the picture is 1. Fitted to the small game on a CPU.
-_PATCH, _HARDENING, _EVALUATION = 1.3, 2.5, 0.6
+_PATCH, _HARDENING, _EVALUATION = 1.7, 3.6, 0.45
 _FILLED = 0.75  # Of a square, by a photograph.
 _COLLAGE_PX_A_PERSON = 25_000
 _SET_UP_S = 4

@@ -44,7 +44,7 @@ class Range(Settings):
         count = int(abs((to - start) / step)) + 1
         if count > MAX_AXIS_VALUES:
             size = f"{count:,}" if count < 10**15 else "countless"
-            raise refusal(f"This range has {size} values, each a station; the limit is {MAX_AXIS_VALUES:,}.")
+            raise refusal(f"This range has {size} values; the limit is {MAX_AXIS_VALUES:,}.")
         return [float(start + index * abs(step).copy_sign(to - start)) for index in range(count)]
 
 

@@ -104,7 +104,7 @@ def _typed(setting: str) -> tuple[str, Any]:
 
 
 def _override(key: str, value: Any) -> tuple[str, Any]:
-    key = key.strip().lower()
+    key, value = key.strip().lower(), str(value) if isinstance(value, Path) else value
     return key, reduce(lambda inner, part: {part: inner}, reversed(key.split(".")), value)
 
 
