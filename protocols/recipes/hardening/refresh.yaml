@@ -1,4 +1,6 @@
 # labapp's own: new patches are trained against the detector as it learns. It costs about as much as `fine-tune`.
 based_on: fine-tune
 epochs: 2
-refresh: {steps: 25, every: 10, keep: 16, restart: 4}
+rate: 0.00005
+blend: 1
+refresh: {steps: 150, every: 45, keep: 8, restart: 1}
