@@ -11,9 +11,9 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QApplication
 
 from benchmarks.table import at_most
+from labapp.gui.application import new_application
 from labapp.gui.window import OperatorWindow
 from labapp.protocol.rig_file import RigSettings, VirtualSettings
 from labapp.session.conduct import run_session
@@ -57,7 +57,7 @@ if __name__ == "__main__":
         first, *later = (start_up(folder) for _ in range(4))
         at_most("The window is up", np.median(later), 2, "s")
         at_most("The window is up, with a new lab", first, 2, "s")
-        application = QApplication([])
+        application = new_application()
         with Lab(folder) as lab:
             for size in ((1280, 720), (1920, 1080)):
                 stalls(application, lab, size)

@@ -1,6 +1,7 @@
 """Starting Qt, for the commands that open the window."""
 
 import signal
+import sys
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -18,13 +19,13 @@ _LAST_LOOK_MS = 2000
 
 
 def show_window(lab: Lab) -> None:
-    application = _application()
+    application = new_application()
     _exec(application, OperatorWindow(lab))
 
 
 def work_in_window(lab: Lab, work: Callable[[Operator], T], *, attended: bool, hands_free: bool) -> T:
     """With nobody attending, the window closes by itself afterwards."""
-    application = _application()
+    application = new_application()
     window = OperatorWindow(lab)
     window.run.hands_free.setChecked(hands_free)
     if not attended:
@@ -34,7 +35,9 @@ def work_in_window(lab: Lab, work: Callable[[Operator], T], *, attended: bool, h
     return task.result()
 
 
-def _application() -> QApplication:
+def new_application() -> QApplication:
+    # Painting lets go of the GIL at every call into Qt, and each time would wait this long for a busy thread.
+    sys.setswitchinterval(0.0005)
     application = QApplication(["labapp"])
     application.setStyle("Fusion")  # On every system, it follows the light or dark theme.
     application.setWindowIcon(QIcon(str(ASSETS / "icon.svg")))

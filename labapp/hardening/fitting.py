@@ -18,7 +18,7 @@ from labapp.detectors.scorer import Scorer
 from labapp.hardening.labelling import every_object, require_known_classes
 from labapp.hardening.network import read_network, write_network
 from labapp.hardening.pool import Pool
-from labapp.hardening.refreshing import Refresher
+from labapp.hardening.refreshing import new_patch
 from labapp.hardening.trainer import HardeningTrainer
 from labapp.images import Array
 from labapp.protocol.hardening_recipe import Attacker, HardeningRecipe
@@ -72,14 +72,13 @@ def fit(
 
     found = every_object(samples, read_network(spec), names, people[0], device, ticker("Reading", len(samples)))
     labelled = [(sample.image, *each) for sample, each in zip(samples, found, strict=True)]
-    pool, refresher = Pool(patches), None
+    pool = Pool(patches)
     if recipe.refresh:
         attacker, attacked = attacker_recipe(recipe.refresh), with_people(splits.train)
         pictures = Pictures(
             attacked, Scorer(spec, device), attacker, device, ticker("Finding people", len(attacked.samples))
         )
         pool = Pool(patches, recipe.refresh.keep, attacker.patch_px[::-1])
-        refresher = Refresher(recipe.refresh, attacker, pictures, pool, recipe.seed)
     if saved:
         started_s -= saved["seconds"]
         pool.added[:], pool.count[...] = saved["state"]["added"], saved["state"]["count"]
@@ -91,8 +90,8 @@ def fit(
         done += 1
         on_progress("Hardening", done, total)
         # A patch that came at the very end would hardly be trained against.
-        if refresher and recipe.refresh and done % recipe.refresh.every == 0 and done + recipe.refresh.every <= total:
-            refresher.add_patch(trainer.model)
+        if recipe.refresh and done % recipe.refresh.every == 0 and done + recipe.refresh.every <= total:
+            pool.add(new_patch(trainer.model, attacker, pictures, recipe.seed, int(pool.count)))
 
     def on_epoch(trainer: HardeningTrainer) -> None:
         if trainer.epoch + 1 < recipe.epochs:

@@ -40,13 +40,11 @@ class Attacker(Settings):
 class Refresh(Attacker):
     """New patches are trained against the detector as it learns, and join the pool."""
 
-    steps: int = Field(25, ge=1, le=10_000_000)
-    every: int = Field(10, ge=1)
+    steps: int = Field(150, ge=1, le=10_000_000)
+    every: int = Field(45, ge=1)
     """Batches between one new patch and the next."""
-    keep: int = Field(16, ge=1, le=256)
+    keep: int = Field(8, ge=1, le=256)
     """The newest this many stay in the pool."""
-    restart: int = Field(4, ge=1)
-    """Every this many patches, one starts from noise. The others go on from the last."""
 
 
 class HardeningRecipe(Settings):

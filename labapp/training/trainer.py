@@ -24,11 +24,7 @@ from labapp.training.slic import Superpixels
 
 
 class Trainer:
-    def __init__(
-        self, recipe: TrainingRecipe, detectors: Sequence[Detector], pictures: Pictures, start: Array | None = None
-    ) -> None:
-        """`start` is a picture to start from, in place of the recipe's."""
-
+    def __init__(self, recipe: TrainingRecipe, detectors: Sequence[Detector], pictures: Pictures) -> None:
         def batches(chosen: list[Picture]) -> Collages | WholePictures:
             if recipe.collage:
                 return Collages(pictures, chosen, recipe, recipe.collage)
@@ -43,13 +39,11 @@ class Trainer:
         self.steps = recipe.steps or max(recipe.epochs * self.steps_per_epoch, recipe.least_steps)
 
         shape = (3, *recipe.patch_px[::-1])
-        levels = np.random.default_rng(recipe.seed).random(shape) if recipe.start == "random" else np.full(shape, 0.5)
-        if start is None and recipe.start == "strong":
-            start = read_rgb(PATCHES / "strong.png")
-        if start is not None:
-            start = cv2.resize(start, recipe.patch_px, interpolation=cv2.INTER_AREA)
-            levels = np.ascontiguousarray(start.transpose(2, 0, 1)) / 255
-        self._patch = torch.tensor(levels, dtype=torch.float32, device=self._device, requires_grad=True)
+        start = np.random.default_rng(recipe.seed).random(shape) if recipe.start == "random" else np.full(shape, 0.5)
+        if recipe.start == "strong":
+            start = cv2.resize(read_rgb(PATCHES / "strong.png"), recipe.patch_px, interpolation=cv2.INTER_AREA)
+            start = np.ascontiguousarray(start.transpose(2, 0, 1)) / 255
+        self._patch = torch.tensor(start, dtype=torch.float32, device=self._device, requires_grad=True)
         self._superpixels = recipe.slic and Superpixels(
             shape[1:], recipe.slic.clusters, recipe.slic.spatial_weight, self._device
         )

@@ -3,4 +3,4 @@ based_on: fine-tune
 epochs: 2
 rate: 0.00005
 blend: 1
-refresh: {steps: 150, every: 45, keep: 8, restart: 1}
+refresh: {steps: 150, every: 45, keep: 8}
