@@ -20,6 +20,7 @@ from skimage.segmentation import slic
 from torch.nn.functional import affine_grid, grid_sample
 
 from benchmarks.table import ratio
+from labapp.allocator import keep_freed_memory
 from labapp.datasets.dataset import read_dataset
 from labapp.detectors.adapter import load_detector
 from labapp.detectors.checkpoint import read_checkpoint
@@ -163,6 +164,8 @@ def race():
 
 def slic_step():
     """A step is one iteration from the last step's centres, forward and back, as the picture drifts by 0.01 a step."""
+
+    keep_freed_memory()  # As in any training. scikit-image has it too.
 
     def objective(image, labels):
         pixels = torch.cat([0.1 * torch.from_numpy(np.indices((300, 300))), image]).double()

@@ -1,5 +1,7 @@
 """A patch's colour at points, or averaged over the area that a pixel covers."""
 
+import cv2
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import grid_sample, pad
@@ -17,12 +19,19 @@ def over_areas(patch: Tensor, points: Tensor, footprints: Tensor) -> Tensor:
     """
     height, width = patch.shape[1:]
     mean = patch.detach().mean((1, 2), keepdim=True)  # Taken out first, to keep the sums small and so precise.
-    sums = pad((patch - mean).cumsum(2).cumsum(1), (1, 0, 1, 0))
+    sums = _running_sums(patch - mean)
     low, high = ((points.clamp(0, 1) + side * footprints).clamp(0, 1) for side in (-0.5, 0.5))
     (left, top), (right, bottom) = low.T, high.T
     corners = torch.stack([low, torch.stack([right, top], 1), torch.stack([left, bottom], 1), high])
     a, b, c, d = grid_sample(sums[None], corners[None] * 2 - 1, align_corners=True)[0].unbind(1)
     return ((a - b - c + d) / ((high - low).prod(1) * (width * height)) + mean[:, 0]).T
+
+
+def _running_sums(patch: Tensor) -> Tensor:
+    if patch.requires_grad or not patch.is_cpu or patch.dtype != torch.float32:
+        return pad(patch.cumsum(2).cumsum(1), (1, 0, 1, 0))
+    # Several times faster, which counts in a crowd: each copy of a patch is lit in its own way.
+    return torch.from_numpy(np.stack([cv2.integral(channel, sdepth=cv2.CV_32F) for channel in patch.numpy()]))
 
 
 def median_filtered(patch: Tensor, side: int) -> Tensor:
