@@ -68,7 +68,8 @@ def train(
     If an earlier call with the same inputs was interrupted, this goes on from its checkpoint.
     """
     started_s = time.perf_counter()
-    recipe = recipe or ("strong-rig" if rig else "strong")
+    specs = resolve_all(detectors)
+    recipe = recipe or ("strong-rig" if rig else "strong-defended" if any(s.defences for s in specs) else "strong")
     if rig:
         overrides = _with_colours(overrides, rig, lab)
     out, settings = Path(out), read_training_recipe(recipe, overrides)
@@ -77,7 +78,7 @@ def train(
     if minutes and settings.steps:
         raise InputError("Give either --minutes or `steps`, not both.")
     check_out(out, replace_existing)
-    specs, device = resolve_all(detectors), choose_device(device)
+    device = choose_device(device)
     dataset = data if isinstance(data, Dataset) else read_dataset(data)
     scorers = [Scorer(spec, device) for spec in specs]
     inputs: dict[str, Any] = {

@@ -67,6 +67,11 @@ def test_every_recipe_resumes_to_the_patch_of_an_unbroken_run(tmp_path, data, re
     assert {path.name for path in tmp_path.glob("broken*")} == {"broken.png", "broken.json", "broken.loss.png"}
 
 
+def test_a_defended_detector_gets_the_recipe_for_defences(tmp_path, data):
+    record = train(["yolov5n+lgs"], data, tmp_path / "p.png", overrides=small("strong", steps=2), device="cpu")
+    assert (record.recipe["name"], list(record.scores)) == ("strong-defended", ["yolov5n+lgs=2.3"])
+
+
 def test_a_short_training_hides_people_from_pictures_that_it_never_saw(tmp_path):
     needs.model("yolov5n.pt")
     record = train(["yolov5n"], needs.data("inria/Train"), tmp_path / "p.png", overrides={"steps": 300})
