@@ -1,6 +1,5 @@
 """Jobs that are keyed by their inputs, and the order in which they are done."""
 
-import gc
 import hashlib
 import json
 import time
@@ -12,7 +11,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-from labapp.allocator import release_freed_memory
 from labapp.errors import LabError
 from labapp.files import durable, explained
 
@@ -97,8 +95,6 @@ def in_process(place: Workplace) -> Start:
             future.set_result(None)
         except Exception as error:  # Whatever it was, the other jobs go on.
             future.set_exception(error)
-        gc.collect()  # A job's networks and pictures are in cycles, and would pile up over a long run.
-        release_freed_memory()
         return future
 
     return start

@@ -1,14 +1,18 @@
 """What a sweep, a hardening and a game have in common: plan, run the jobs, and write what they gave."""
 
+import gc
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
+from labapp.allocator import release_freed_memory
 from labapp.detectors.registry import DetectorSpec
 from labapp.detectors.runtime import asked_device, choose_device
 from labapp.errors import InputError
@@ -73,11 +77,17 @@ def run_experiment(
         if ray and any(job.seconds(root) is None for job in jobs):
             start, slots = stack.enter_context(on_ray(ray, root, device))
         else:
-            start, slots = in_process(Workplace(root, device, on_progress)), 1
+            start, slots = partial(_start_here, Workplace(root, device, on_progress)), 1
         failures = run_jobs(jobs, root, start, slots, tell)
         with results_folder(out, experiment.kind) as draft:
             table = experiment.write(root, draft)
     return Outcome(table, [f"{job.label}: {failures[job.key]}" for job in jobs if job.key in failures])
+
+
+def _start_here(place: Workplace, job: Job) -> Future[Any]:
+    gc.collect()  # The last job's networks and pictures are in cycles, and would pile up over a long run.
+    release_freed_memory()
+    return in_process(place)(job)
 
 
 def dry_run(experiment: Experiment, out: str | Path, device: str | None = None) -> list[dict[str, Any]]:
