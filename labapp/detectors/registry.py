@@ -110,9 +110,9 @@ def resolve(detector: str, folder: Path = Path()) -> DetectorSpec:
     return _own_weights(detector, beside(folder, detector))
 
 
-def resolve_all(detectors: Iterable[str] | str) -> list[DetectorSpec]:
+def resolve_all(detectors: Iterable[str] | str, folder: Path = Path()) -> list[DetectorSpec]:
     specs: dict[str, DetectorSpec] = {}
-    for spec in map(resolve, map(str, one_or_more(detectors))):
+    for spec in (resolve(str(detector), folder) for detector in one_or_more(detectors)):
         if specs.setdefault(spec.name, spec) != spec:
             raise InputError(f"Two detectors would both be named {spec.name!r}. Rename one of their files.")
     return list(specs.values())

@@ -8,7 +8,6 @@ from pydantic import ValidationError
 from labapp.datasets.dataset import Dataset, read_dataset
 from labapp.datasets.splits import Splits, read_splits, splits_in
 from labapp.detectors.registry import resolve, resolve_all
-from labapp.detectors.weights import local_weights
 from labapp.experiments.graph import Job
 from labapp.experiments.jobs import EvaluationJob, HardeningJob, Model, PatchJob, Stock
 from labapp.experiments.running import blamed_on, nested_recipe
@@ -50,14 +49,10 @@ class Game:
             self.detector = resolve(settings.detector, layers.folder("detector"))
             self.detector.require_hardenable()
         with blamed_on(layers, "transfer"):
-            others = resolve_all(resolve(each, layers.folder("transfer")).source for each in settings.transfer)
+            others = resolve_all(settings.transfer, layers.folder("transfer"))
         self.attacked, self.splits, self.judged = _datasets(layers, settings)
         with blamed_on(layers, "detector"):
-            stock = Stock.of(self.detector, download)
-            if local_weights(self.detector):
-                from labapp.hardening.fitting import check_hardening
-
-                check_hardening(self.detector, self.splits)
+            stock = Stock.to_harden(self.detector, self.splits, download)
         with blamed_on(layers, "transfer"):
             self.others = [Stock.of(spec, download) for spec in others] or [stock]
         self.reads = [Path(spec.file) for spec in (self.detector, *others)]

@@ -87,17 +87,14 @@ def timed(job: Job, place: Workplace) -> float:
     return time.perf_counter() - started_s
 
 
-def in_process(place: Workplace) -> Start:
-    def start(job: Job) -> Future[Any]:
-        future = Future[None]()
-        try:
-            job.finish(place.root, timed(job, place))
-            future.set_result(None)
-        except Exception as error:  # Whatever it was, the other jobs go on.
-            future.set_exception(error)
-        return future
-
-    return start
+def in_process(place: Workplace, job: Job) -> Future[Any]:
+    future = Future[None]()
+    try:
+        job.finish(place.root, timed(job, place))
+        future.set_result(None)
+    except Exception as error:  # Whatever it was, the other jobs go on.
+        future.set_exception(error)
+    return future
 
 
 def run_jobs(jobs: list[Job], root: Path, start: Start, slots: int, tell: Callable[[str], None]) -> dict[str, str]:

@@ -8,13 +8,12 @@ import pandas as pd
 
 from labapp.datasets.splits import read_splits
 from labapp.detectors.registry import resolve
-from labapp.detectors.weights import local_weights
 from labapp.errors import InputError
 from labapp.experiments.graph import Job
 from labapp.experiments.jobs import EvaluationJob, HardeningJob, PatchJob, Stock
 from labapp.experiments.scores import overlap_caution, scored
 from labapp.folders import PROTOCOLS
-from labapp.hardening.fitting import attacker_recipe, check_hardening, with_people
+from labapp.hardening.fitting import attacker_recipe, with_people
 from labapp.protocol.document import read_document
 from labapp.protocol.editing import edited
 from labapp.protocol.evaluation_recipe import read_evaluation_recipe
@@ -43,7 +42,7 @@ class Hardening:
         *,
         download: bool = True,
     ) -> None:
-        self.detector, settings = resolve(str(detector)), read_hardening_recipe(recipe, overrides)
+        self.detector, settings = resolve(detector), read_hardening_recipe(recipe, overrides)
         self.detector.require_hardenable()
         judged_by = read_evaluation_recipe(evaluation, {"other_sizes": []})
         judged_by.require_labels()
@@ -52,9 +51,7 @@ class Hardening:
             raise InputError("Give at least one patch to harden against.")
         if not (splits := read_splits(data)).val:
             raise InputError(f"{data} needs the key `val`: the pictures on which AP is measured.")
-        stock, pool = Stock.of(self.detector, download), tuple(self._given.values())
-        if local_weights(self.detector):
-            check_hardening(self.detector, splits)
+        stock, pool = Stock.to_harden(self.detector, splits, download), tuple(self._given.values())
         self.caution = overlap_caution(splits.val, splits.train)
         self.weights = f"{Path(self.detector.name).stem}-hardened.pt"
         stems = file_names([FRESH, *self._given])

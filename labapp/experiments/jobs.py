@@ -35,6 +35,16 @@ class Stock:
         content = weights_sha256(spec, weights) if weights else f"{spec.name}, not yet downloaded"
         return cls(spec, " ".join([content, spec.head or "", *map(str, spec.defences)]).strip())
 
+    @classmethod
+    def to_harden(cls, spec: DetectorSpec, splits: Splits, download: bool) -> "Stock":
+        """If its weights are here, they are checked against the data."""
+        stock = cls.of(spec, download)
+        if local_weights(spec):
+            from labapp.hardening.fitting import check_hardening
+
+            check_hardening(spec, splits)
+        return stock
+
     def detector(self, root: Path) -> DetectorSpec:
         if Stock.of(self.spec) != self:
             raise LabError(f"The weights of {self.spec.name} are not those that the run began with.")

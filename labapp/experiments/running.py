@@ -15,6 +15,7 @@ from pydantic import BaseModel
 from labapp.allocator import release_freed_memory
 from labapp.detectors.registry import DetectorSpec
 from labapp.detectors.runtime import asked_device, choose_device
+from labapp.detectors.weights import local_weights
 from labapp.errors import InputError
 from labapp.experiments.cluster import on_ray, require_ray
 from labapp.experiments.graph import Job, OnProgress, Workplace, in_order, in_process, run_jobs
@@ -87,13 +88,11 @@ def run_experiment(
 def _start_here(place: Workplace, job: Job) -> Future[Any]:
     gc.collect()  # The last job's networks and pictures are in cycles, and would pile up over a long run.
     release_freed_memory()
-    return in_process(place)(job)
+    return in_process(place, job)
 
 
 def dry_run(experiment: Experiment, out: str | Path, device: str | None = None) -> list[dict[str, Any]]:
     """Each job, and the seconds that it still needs here. They are None without the detector's weights."""
-    from labapp.detectors.weights import local_weights
-
     jobs, root = in_order(experiment.goals), Path(out).expanduser() / "jobs"
     seconds: list[Any] = [None] * len(jobs)
     if local_weights(experiment.detector):
@@ -114,20 +113,27 @@ def blamed_on(layers: Layers, *location: str | int) -> Iterator[None]:
         raise layers.error(location, str(error)) from error
 
 
-def nested_recipe(layers: Layers, kind: str, model: type[M], default: str, grid: dict[str, Any] | None = None) -> M:
-    """The recipe under the key `kind`, with one point of a sweep's grid."""
+def nested_recipe(layers: Layers, kind: str, model: type[M], default: str) -> M:
+    """The recipe under the key `kind`."""
+    return nested_recipes(layers, kind, model, default, [{}])[0]
+
+
+def nested_recipes(layers: Layers, kind: str, model: type[M], default: str, points: list[dict[str, Any]]) -> list[M]:
+    """The same, at each point of a sweep's grid. Its files are read once."""
     given = layers.data.get(kind) or {}
     changes = {"based_on": given} if isinstance(given, str) else dict(given)
     base = str(changes.pop("based_on", default))
     with blamed_on(layers, kind):
-        recipe = read_layers(
-            kind, base, changes | (grid or {}), layers.folder(kind, *["based_on"] * isinstance(given, dict))
-        )
-    try:
-        return recipe.validate(model)
-    except InputError as error:
-        at = ".".join(map(str, error.location))
-        if key := next((key for key in grid or () if f"{at}.".startswith(f"{key}.") or key.startswith(f"{at}.")), None):
-            raise layers.error(("grid", key), f"{key}: {error.cause}") from error
-        is_own = str(error).startswith("--set")
-        raise layers.error((kind, *error.location), str(error.cause if is_own else error)) from error
+        plain = read_layers(kind, base, folder=layers.folder(kind, *["based_on"] * isinstance(given, dict)))
+
+    def at_point(point: dict[str, Any]) -> M:
+        try:
+            return plain.overridden(changes | point).validate(model)
+        except InputError as error:
+            at = ".".join(map(str, error.location))
+            if key := next((key for key in point if f"{at}.".startswith(f"{key}.") or key.startswith(f"{at}.")), None):
+                raise layers.error(("grid", key), f"{key}: {error.cause}") from error
+            is_own = str(error).startswith("--set")
+            raise layers.error((kind, *error.location), str(error.cause if is_own else error)) from error
+
+    return list(map(at_point, points))

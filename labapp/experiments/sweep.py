@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from labapp.datasets.dataset import read_dataset
-from labapp.detectors.registry import resolve, resolve_all
+from labapp.detectors.registry import resolve_all
 from labapp.experiments.graph import Job
 from labapp.experiments.jobs import PatchJob, Stock
-from labapp.experiments.running import blamed_on, nested_recipe
+from labapp.experiments.running import blamed_on, nested_recipes
 from labapp.protocol.experiment_files import SweepFile
 from labapp.protocol.fields import beside
 from labapp.protocol.patch_record import HeldOutScores, read_record
@@ -31,7 +31,7 @@ class Sweep:
         layers = read_layers(self.kind, file, overrides)
         self._settings = settings = layers.validate(SweepFile)
         points = [dict(zip(settings.grid, values, strict=True)) for values in product(*settings.grid.values())]
-        recipes = [nested_recipe(layers, "training", TrainingRecipe, "strong", point) for point in points]
+        recipes = nested_recipes(layers, "training", TrainingRecipe, "strong", points)
         if len(set(recipes)) < len(recipes):
             raise layers.error(("grid",), "Two runs of the grid have the same settings. Is a value there twice?")
         if not settings.data:
@@ -39,7 +39,7 @@ class Sweep:
         with blamed_on(layers, "data"):
             dataset = read_dataset(beside(layers.folder("data"), settings.data))
         with blamed_on(layers, "detectors"):
-            specs = resolve_all(resolve(each, layers.folder("detectors")).source for each in settings.detectors)
+            specs = resolve_all(settings.detectors, layers.folder("detectors"))
             victims = tuple(Stock.of(spec, download) for spec in specs)
         self.detector, self._names = specs[0], [spec.name for spec in specs]
         self.reads = [Path(spec.file) for spec in specs]

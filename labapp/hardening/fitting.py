@@ -66,8 +66,8 @@ def fit(
     (network, names), saved = check_hardening(spec, splits), load_checkpoint(out, inputs)
     people, samples = person_classes(names, out), splits.train.samples
 
-    def ticker(stage: str, total: int, done: int = 0) -> Callable[[], None]:
-        count = itertools.count(done + 1)
+    def ticker(stage: str, total: int) -> Callable[[], None]:
+        count = itertools.count(1)
         return lambda: on_progress(stage, next(count), total)
 
     found = every_object(samples, read_network(spec), names, people[0], device, ticker("Reading", len(samples)))

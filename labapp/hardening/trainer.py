@@ -61,7 +61,7 @@ class HardeningTrainer(DetectionTrainer):
             "close_mosaic": recipe.close_mosaic,
             # After a resume, the pictures must not come in the first epoch's order again.
             "seed": recipe.seed + (10_007 * saved["epoch"] if saved else 0),
-            "amp": False,  # Its check downloads a model. `_setup_train` does the same job, on CPUs too.
+            "amp": False,  # Its check downloads a model. `_outputs` does the same job, on CPUs too.
             "workers": 1 if recipe.refresh else 8,  # Each works four batches ahead, with the pool as it was then.
             "patience": 0,
             "plots": False,

@@ -41,6 +41,14 @@ class Layers:
         layers = [*(file.data for file in self.files), *(change for _, change in self.changes)]
         return reduce(_merged, layers, {"name": self.files[-1].path.stem})
 
+    def overridden(self, overrides: Overrides) -> "Layers":
+        changes = (
+            [_override(*item) for item in overrides.items()]
+            if isinstance(overrides, Mapping)
+            else list(map(_typed, overrides))
+        )
+        return Layers(self.files, self.changes + changes)
+
     def validate(self, model: type[M]) -> M:
         try:
             return model.model_validate(self.data)
@@ -73,12 +81,7 @@ def read_recipe(model: type[M], kind: str, recipe: str | Path, overrides: Overri
 
 
 def read_layers(kind: str, recipe: str | Path, overrides: Overrides = (), folder: Path = Path()) -> Layers:
-    changes = (
-        [_override(*item) for item in overrides.items()]
-        if isinstance(overrides, Mapping)
-        else list(map(_typed, overrides))
-    )
-    return Layers(_lineage(kind, str(recipe), folder), changes)
+    return Layers(_lineage(kind, str(recipe), folder), []).overridden(overrides)
 
 
 def _lineage(kind: str, recipe: str, folder: Path, generation: int = 0) -> list[Document]:

@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from functools import partial
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -40,7 +41,9 @@ def test_a_failure_stops_only_the_jobs_that_need_it_and_nothing_is_done_twice(tm
 
     def run():
         log.clear()
-        failures = run_jobs(in_order(reversed(jobs)), root, in_process(Workplace(root, "cpu")), slots, lambda _: None)
+        failures = run_jobs(
+            in_order(reversed(jobs)), root, partial(in_process, Workplace(root, "cpu")), slots, lambda _: None
+        )
         return {job.label for job in jobs if job.key in failures}
 
     assert run() == doomed
