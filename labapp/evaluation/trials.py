@@ -12,6 +12,7 @@ from labapp.base.boxes import area, clipped
 from labapp.base.images import Array
 from labapp.base.parallel import ahead
 from labapp.base.progress import counted
+from labapp.base.shared_work import SharedResult
 from labapp.datasets.dataset import Dataset
 from labapp.datasets.sample import Labels, Sample
 from labapp.detectors.preprocessing import Prepared, Preprocessing
@@ -27,6 +28,7 @@ from labapp.recipes.placement import Placement
 
 _EXAMPLES = 6  # A contact sheet's columns.
 _PICTURES_BETWEEN_MEMORY_RELEASES = 200
+_NOT_IN_A_CLEAN_PASS = {"name", "placement", "other_sizes", "controls", "grey_levels", "resamples", "seed"}
 
 
 class NobodyError(InputError):
@@ -84,7 +86,7 @@ class Bench:
     def run_clean(self, clean: Trial) -> None:
         """Run the pictures with no patch. This also fixes the truth, in the fitted pictures' pixels."""
         pictures = (((fitted, labels), fitted, fitted.pixels) for fitted, labels in self._pictures(self._stage))
-        for index, ((fitted, labels), pixels, people, peak) in enumerate(self._detect(pictures)):
+        for index, ((fitted, labels), pixels, people, peak) in enumerate(self._detect_once(pictures)):
             if labels and uses_labels(self._dataset, self._recipe):
                 truth, is_crowd = fitted.from_source(labels.boxes), labels.is_crowd
             else:
@@ -131,6 +133,23 @@ class Bench:
             return self.fit(pixels), labels
 
         return counted(ahead(read, self._dataset.samples), stage, len(self._dataset.samples))
+
+    def _detect_once[T](self, pictures: Iterable[tuple[T, Prepared, Array]]) -> Iterator[tuple[T, Array, Array, float]]:
+        """Do as `_detect` does for the clean pictures, unless another job of the experiment has done it."""
+        scorer = self._scorer
+        settings = self._recipe.model_dump(mode="json", exclude=_NOT_IN_A_CLEAN_PASS)
+        shared = SharedResult(lambda: [scorer.identity.key, scorer.runtime.description, self._dataset.sha256, settings])
+        if saved := shared.read():
+            peaks, *everyone = saved
+            for (tag, _, pixels), people, peak in zip(pictures, everyone, peaks.tolist(), strict=True):
+                yield tag, pixels, people, peak
+            return
+        found: list[tuple[Array, float]] = []
+        for tag, pixels, people, peak in self._detect(pictures):
+            if shared.is_wanted:
+                found.append((people, peak))
+            yield tag, pixels, people, peak
+        shared.save([np.array([peak for _, peak in found]), *(people for people, _ in found)])
 
     def _detect[T](self, pictures: Iterable[tuple[T, Prepared, Array]]) -> Iterator[tuple[T, Array, Array, float]]:
         """For each (tag, fitted picture, pixels), give its tag, its pixels, its people and its largest objectness."""

@@ -13,6 +13,7 @@ from typing import Any, ClassVar
 
 from labapp.base.files import durable, report_write_errors
 from labapp.base.progress import Progress, notify, report
+from labapp.base.shared_work import sharing_work_in
 from labapp.datasets.dataset import Dataset
 from labapp.errors import LabError
 
@@ -115,7 +116,8 @@ def in_order(goals: Iterable[Job]) -> list[Job]:
 def timed(job: Job, place: Workplace) -> float:
     """Run a job, and give the seconds that it took."""
     started_s = time.perf_counter()
-    job.run(place)
+    with sharing_work_in(place.root / "shared"):
+        job.run(place)
     return time.perf_counter() - started_s
 
 

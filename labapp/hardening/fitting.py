@@ -7,13 +7,18 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from labapp.base.allocator import keep_freed_memory
 from labapp.base.classes import person_classes
 from labapp.base.images import Array
 from labapp.base.progress import Progress, counted, report, warn
+from labapp.base.shared_work import SharedResult
 from labapp.datasets.splits import Splits
+from labapp.detectors.identity import identify
 from labapp.detectors.registry import DetectorSpec
 from labapp.detectors.scorer import Scorer
+from labapp.hardening.dataset import Labelled
 from labapp.hardening.labelling import every_object, require_known_classes
 from labapp.hardening.live_fitting import fit_live
 from labapp.hardening.network import read_network, write_network
@@ -67,6 +72,23 @@ def fit(
     checkpoint_path(out).unlink(missing_ok=True)
 
 
+def _labelled(spec: DetectorSpec, splits: Splits, names: list[str], people: Sequence[int], device: str) -> Labelled:
+    """Every hardening of a game that starts from one model needs the same labels."""
+    samples = splits.train.samples
+    shared = SharedResult(lambda: ["labels", identify(spec).key, splits.sha256, names, list(people), device])
+    if saved := shared.read():
+        shapes, *objects = saved
+    else:
+        found = list(counted(every_object(samples, read_network(spec), names, people, device), "Reading", len(samples)))
+        shapes = np.array([shape for shape, _ in found])
+        objects = [each for _, each in found]
+        shared.save([shapes, *objects])
+    return [
+        (sample.image, (height, width), each)
+        for sample, (height, width), each in zip(samples, shapes.tolist(), objects, strict=True)
+    ]
+
+
 def _fit_by_epochs(
     spec: DetectorSpec,
     network: Any,
@@ -82,8 +104,7 @@ def _fit_by_epochs(
     saved = load_checkpoint(out, inputs)
     people = person_classes(names, out)
     samples = splits.train.samples
-    found = counted(every_object(samples, read_network(spec), names, people, device), "Reading", len(samples))
-    labelled = [(sample.image, shape, objects) for sample, (shape, objects) in zip(samples, found, strict=True)]
+    labelled = _labelled(spec, splits, names, people, device)
     pool = PatchPool(patches)
     if recipe.refresh:
         attacker = attacker_recipe(recipe.refresh)
