@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from labapp.datasets.dataset import Dataset, read_dataset
 from labapp.datasets.splits import Splits, read_splits, splits_in
 from labapp.detectors.identity import weights_name
-from labapp.detectors.registry import resolve, resolve_all
+from labapp.detectors.registry import resolve, resolve_all, with_head
 from labapp.evaluation.cautions import SHARED_NAME, Caution, hardening_overlap, patch_overlap, shared_pictures
 from labapp.experiments.audit.judging import JudgingJob
 from labapp.experiments.audit.plan import AuditPlan
@@ -41,6 +41,8 @@ class GamePlan:
         with blamed_on(layers, "detector"):
             self.detector = resolve(settings.detector, layers.folder("detector"))
             self.detector.require_hardenable()
+        with blamed_on(layers, "head"):
+            judged_as = with_head(self.detector, settings.head) if settings.head else self.detector
         with blamed_on(layers, "transfer"):
             others = resolve_all(settings.transfer, layers.folder("transfer"))
 
@@ -60,14 +62,16 @@ class GamePlan:
         with blamed_on(layers, "detector"):
             stock = Stock.to_harden(self.detector, self.splits, download)
         with blamed_on(layers, "transfer"):
-            self.others = [Stock.of(spec, download) for spec in others] or [stock]
+            self.others = [Stock.of(spec, download) for spec in others or [judged_as]]
         self.cautions = self._cautions(stock)
 
         self.models: list[Model] = [stock]
         self.pools: dict[int, tuple[PatchJob, ...]] = {}
         self.validation: dict[int, tuple[PatchJob, ...]] = {}
         self._plan_orders()
-        self.trials = [self._trials(f"model {n}", model, self.evaluation) for n, model in enumerate(self.models)]
+        self.trials = [
+            self._trials(f"model {n}", model, self.evaluation, settings.head) for n, model in enumerate(self.models)
+        ]
         at_one_size = self.evaluation.model_copy(update={"other_sizes": ()})
         self.transfers = [self._trials(other.spec.name, other, at_one_size) for other in self.others]
         self.goals: list[Job] = [job for trials in (*self.trials, *self.transfers) for job in trials.jobs]
@@ -110,9 +114,9 @@ class GamePlan:
             for number in range(1, count + 1)
         )
 
-    def _trials(self, name: str, model: Model, recipe: EvaluationRecipe) -> ModelTrials:
+    def _trials(self, name: str, model: Model, recipe: EvaluationRecipe, head: str | None = None) -> ModelTrials:
         groups = {f"order {order}": patches for order, patches in self.validation.items()}
-        return ModelTrials.of(name, model, groups, self.judged, recipe)
+        return ModelTrials.of(name, model, groups, self.judged, recipe, head)
 
     def _cautions(self, stock: Stock) -> list[Caution]:
         cautions = hardening_overlap(self.judged, self.splits.train)

@@ -11,7 +11,7 @@ from labapp.base.manifests import file_sha256
 from labapp.base.metrics import OUTCOME_NAMES
 from labapp.datasets.dataset import Dataset
 from labapp.datasets.splits import Splits
-from labapp.detectors.registry import DetectorSpec, resolve
+from labapp.detectors.registry import DetectorSpec, resolve, with_head
 from labapp.errors import LabError
 from labapp.experiments.graph import Job, Workplace
 from labapp.experiments.stock import Stock
@@ -138,6 +138,7 @@ class EvaluationJob(Job):
     dataset: Dataset
     recipe: EvaluationRecipe
     grey_shapes: tuple[str, ...] = ()
+    head: str | None = None
     outputs = ("rows.json",)
 
     @property
@@ -154,7 +155,7 @@ class EvaluationJob(Job):
         return {control_name("grey", shape, self.grey_shapes): shape for shape in self.grey_shapes}
 
     def inputs(self) -> dict[str, Any]:
-        return {
+        return ({"head": self.head} if self.head else {}) | {
             "evaluate": self.recipe.model_dump(mode="json", exclude={"controls"}),  # A job shows only its greys.
             "model": self.model.key,
             "patches": list(map(patch_key, self.patches)),
@@ -169,7 +170,8 @@ class EvaluationJob(Job):
 
         shown = {name: control("grey", 0, shape) for name, shape in self.greys.items()}
         shown |= {str(number): _read(patch, place.root) for number, patch in enumerate(self.patches)}
-        scorer = Scorer(self.model.detector(place.root), place.device)
+        spec = self.model.detector(place.root)
+        scorer = Scorer(with_head(spec, self.head) if self.head else spec, place.device)
         evaluation = run_evaluation(shown, [scorer], self.dataset, self.recipe)
         self.write(place.root, "rows.json", json.dumps(evaluation.rows).encode())
 

@@ -33,12 +33,16 @@ class ModelTrials:
         groups: Mapping[str, tuple[PatchMaker | Patch, ...]],
         dataset: Dataset,
         recipe: EvaluationRecipe,
+        head: str | None = None,
     ) -> "ModelTrials":
         """Plan them. `name` and the keys of `groups` go into the jobs' labels."""
         shapes = tuple(dict.fromkeys(patch.shape for patches in groups.values() for patch in patches))
         return cls(
-            EvaluationJob(f"Evaluate {name}, grey", model, (), dataset, recipe, grey_shapes=shapes),
-            [EvaluationJob(f"Evaluate {name}, {key}", model, group, dataset, recipe) for key, group in groups.items()],
+            EvaluationJob(f"Evaluate {name}, grey", model, (), dataset, recipe, shapes, head),
+            [
+                EvaluationJob(f"Evaluate {name}, {key}", model, group, dataset, recipe, head=head)
+                for key, group in groups.items()
+            ],
         )
 
     @property

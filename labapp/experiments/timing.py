@@ -59,6 +59,8 @@ def _pixels(job: Job) -> float:
         return len(job.victims) * _training(job.recipe, job.dataset)
     if isinstance(job, HardeningJob):
         pictures = job.recipe.batch * job.recipe.step_count(len(job.splits.train.samples))
+        if live := job.recipe.live:
+            return _HARDENING * pictures * live.replays * live.collage.canvas_px**2
         pixels = _HARDENING * pictures * job.recipe.image_px**2
         if refresh := job.recipe.refresh:
             each = _steps(read_training_recipe(refresh.recipe), refresh.steps)

@@ -20,6 +20,8 @@ from labapp.training.attack import choose_precision
 
 with quietly():
     from ultralytics.models.yolo.detect import DetectionTrainer
+    from ultralytics.utils.loss import E2EDetectLoss
+    from ultralytics.utils.torch_utils import init_seeds
 
 _SEED_STEP = 10_007  # For each finished epoch, so that a resumed run does not repeat the first epoch's order.
 
@@ -142,7 +144,7 @@ class HardeningTrainer(DetectionTrainer):
         self.model.load_state_dict(self._saved["network"])
         self.ema.ema.load_state_dict(self._saved["average"])
         self.optimizer.load_state_dict(self._saved["optimiser"])
-        self.model.criterion = self.model.init_criterion()
+        self.model.criterion = self._criterion()
         if hasattr(self.model.criterion, "update"):  # The weights of a two-headed loss follow the epoch.
             for _ in range(self.start_epoch):
                 self.model.criterion.update()
@@ -151,8 +153,17 @@ class HardeningTrainer(DetectionTrainer):
         super()._setup_train()
         self.model.to(memory_format=torch.channels_last)
         self.model.loss = self._loss
+        if not self._saved:
+            self.model.criterion = self._criterion()
         if span := self._recipe.average:
             self.ema.decay = lambda updates: 1 - 1 / min(updates, span)
+        # The first set-up in a process imports modules that draw random numbers.
+        init_seeds(self.args.seed, deterministic=self.args.deterministic)
+
+    def _criterion(self) -> Any:
+        if self._recipe.equal_heads and getattr(self.model.model[-1], "one2one_cv2", None):
+            return E2EDetectLoss(self.model)
+        return self.model.init_criterion()
 
     def _loss(self, batch: dict[str, Any]) -> tuple[Tensor, dict[str, Tensor]]:
         outputs = self._outputs(self.model, batch["img"])

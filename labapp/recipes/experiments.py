@@ -1,12 +1,12 @@
 """The files of a sweep and of a game."""
 
 from math import prod
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from labapp.recipes.hardening import AuditBudget
-from labapp.settings.fields import Name, NoneOr, OneOrMore, Settings, refusal
+from labapp.settings.fields import AnyCase, Name, NoneOr, OneOrMore, Settings, refusal
 from labapp.settings.ranges import Range
 
 MAX_RUNS = 10_000
@@ -66,6 +66,8 @@ class GameFile(Settings):
 
     name: Name
     detector: str
+    head: Annotated[Literal["one2one", "both"] | None, AnyCase, NoneOr] = None
+    """The head by which the stock and the hardened models are evaluated, if they have two. By default, one-to-many."""
     orders: int = Field(5, ge=1, le=50)
     """How often the detector is hardened. Patches go one order further."""
     k: int = Field(1, ge=1, le=50)

@@ -14,7 +14,7 @@ from labapp.settings.layers import Overrides, read_recipe, ready_recipes
 _Weight = Annotated[float, Field(ge=0, le=1000)]
 _NOT_FOR_LIVE = (
     *("nominal_batch", "warmup_epochs", "warmup_bias_rate", "mosaic", "close_mosaic"),
-    *("freeze_statistics", "anchor", "patching", "refresh"),
+    *("freeze_statistics", "anchor", "patching", "refresh", "equal_heads"),
 )
 
 
@@ -124,6 +124,8 @@ class HardeningRecipe(Settings):
     """The result's weights lie this far from the first ones to the trained ones. Less keeps more clean AP."""
     anchor: Share = 0
     """The share of the loss that holds the detector to its first outputs on the unpatched picture."""
+    equal_heads: bool = Field(False, exclude_if=lambda is_set: not is_set)
+    """A model's two heads count equally in the loss from start to end, as they did in Ultralytics 8.3."""
     patching: Patching = Patching()
     refresh: Annotated[Refresh | None, NoneOr] = None
     fresh: Annotated[AuditBudget | None, NoneOr] = AuditBudget()

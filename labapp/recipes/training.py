@@ -88,6 +88,8 @@ class CameraEffects(Settings):
     blur_px: float = Field(0, ge=0, le=3)
     noise: Share = 0
     exposure: Share = 0
+    autocontrast: Share = Field(0, exclude_if=lambda share: not share)
+    """The share of the pictures in which each channel is stretched to the full range."""
 
 
 class TrainingRecipe(Settings):

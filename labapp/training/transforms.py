@@ -11,6 +11,7 @@ from labapp.patching.layout import NOISE_OFFSETS
 from labapp.recipes.training import CameraEffects
 
 _LEAST_BLUR_PX = 0.01  # As good as none, but it can be divided by.
+_LEAST_SPAN = 1 / 256  # A flat channel stays as it is.
 
 
 def jittered(patch: Tensor, jitter: Sequence[float], random: np.random.Generator) -> Tensor:
@@ -25,7 +26,7 @@ def jittered(patch: Tensor, jitter: Sequence[float], random: np.random.Generator
 
 
 def through_camera(images: Tensor, camera: CameraEffects, random: np.random.Generator) -> Tensor:
-    """Blur `images` [batch, 3, height, width], add noise, and change their exposure."""
+    """Blur `images` [batch, 3, height, width], add noise, and change their exposure and contrast."""
     if camera.blur_px:
         sigma = max(random.uniform(0, camera.blur_px), _LEAST_BLUR_PX)
         reach = max(round(2 * camera.blur_px), 1)
@@ -36,4 +37,14 @@ def through_camera(images: Tensor, camera: CameraEffects, random: np.random.Gene
         noise = noise_like(images.permute(0, 2, 3, 1), int(random.integers(NOISE_OFFSETS))).permute(0, 3, 1, 2)
         gain = 1 + random.uniform(-1, 1) * camera.exposure
         images = (noise * random.uniform(0, camera.noise)).to(images.dtype).add(images, alpha=gain).clamp(0, 1)
+    if camera.autocontrast:
+        is_chosen = to_device(random.random((len(images), 1, 1, 1)) < camera.autocontrast, images.device)
+        images = _stretched(images).where(is_chosen, images)
     return images
+
+
+def _stretched(images: Tensor) -> Tensor:
+    """torchvision's autocontrast works in place, and so has no gradient."""
+    least = images.amin((2, 3), keepdim=True)
+    span = images.amax((2, 3), keepdim=True) - least
+    return ((images - least) / span.clamp(min=_LEAST_SPAN)).where(span >= _LEAST_SPAN, images)

@@ -2,6 +2,7 @@
 #   labapp game higher-order-k1 --data DATASETS --out game
 # DATASETS holds INRIAPerson/, and coco/ as Ultralytics lays it out.
 detector: yolov10b
+head: one2one   # with no suppression, as Ultralytics 8.3 ran YOLOv10
 orders: 5
 k: 1
 successive: false
@@ -14,7 +15,8 @@ hardening: higher-order
 evaluation: coco
 transfer: [
   yolov9t, yolov9s, yolov9m, yolov9c, yolov9e,
-  yolov10n, yolov10s, yolov10m, yolov10b, yolov10l, yolov10x,
+  "yolov10n:one2one", "yolov10s:one2one", "yolov10m:one2one",
+  "yolov10b:one2one", "yolov10l:one2one", "yolov10x:one2one",
   yolo11n, yolo11s, yolo11m, yolo11l, yolo11x,
   yolo12n, yolo12s, yolo12m, yolo12l, yolo12x,
 ]

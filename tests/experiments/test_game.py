@@ -3,14 +3,16 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import pandas as pd
 import pytest
 
 from labapp import api
 from labapp.base.lasting_files import LastingFiles
+from labapp.detectors.scorer import Scorer
 from labapp.experiments.game import Game
-from labapp.experiments.graph import in_order
+from labapp.experiments.graph import Workplace, in_order, timed
 from labapp.experiments.jobs import EvaluationJob
 from labapp.settings.layers import ready_recipes
 from tests.support import needs
@@ -52,6 +54,30 @@ def test_the_papers_games_have_its_pools_and_keep_validation_patches_out_of_them
     for order, jobs in game.validation.items():
         assert {job.victims for job in (*jobs, *game.pools.get(order, ()))} == {(game.models[order - 1],)}
     assert {model.start for model in game.models[1:]} == {game.models[0]}
+    assert {job.head for trials in game.trials for job in trials.jobs} == {"one2one"}
+    assert sum(other.spec.head == "one2one" for other in game.others) == 6
+    assert (game.training.camera.autocontrast, game.hardening.equal_heads) == (0.5, True)
+
+
+def test_jobs_share_a_models_clean_pass_and_get_the_figures_of_its_chosen_head(file, tmp_path, monkeypatch):
+    baseline = Game(file, {"head": "one2one", "evaluation.grey_levels": 1}).trials[0].baseline
+    other = replace(baseline, grey_shapes=("2:1",))
+    scored, detect = [], Scorer.detect
+
+    def counting(*arguments, **options):
+        for found in detect(*arguments, **options):
+            scored[-1] += 1
+            yield found
+
+    monkeypatch.setattr(Scorer, "detect", counting)
+    for job in (baseline, other):
+        scored.append(0)
+        timed(job, Workplace(tmp_path, "cpu"))
+    assert scored == [6, 3]
+    assert other.rows(tmp_path)[0] == baseline.rows(tmp_path)[0]
+    settings = {"image_px": 256, "controls": [], "other_sizes": []}
+    alone = api.evaluate([], ["yolov10n", "yolov10n:one2one"], file.parent / "images/val", "coco", settings).results
+    assert (alone["ap"] == other.rows(tmp_path)[0]["ap"]).tolist() == [False, True]
 
 
 def test_models_can_build_on_each_other_and_a_longer_game_keeps_the_shorter_ones_jobs(file):

@@ -11,6 +11,7 @@ from labapp.api import harden
 from labapp.base.folders import PATCHES
 from labapp.base.images import read_rgb
 from labapp.base.progress import Progress, listening
+from labapp.base.shared_work import sharing_work_in
 from labapp.datasets.sample import Labels, Sample
 from labapp.datasets.splits import read_splits
 from labapp.detectors.registry import resolve
@@ -86,6 +87,19 @@ def test_a_stopped_hardening_goes_on_from_its_last_epoch_and_plain_ultralytics_l
     said = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True)
     name, classes, confidence = said.stdout.split()[-3:]
     assert (name, classes, float(confidence) > 0.5) == ("person", "80", True)
+
+
+def test_a_second_hardening_reads_the_first_ones_labels_and_can_weigh_both_heads_equally(tmp_path, data, monkeypatch):
+    def weights(name, **settings):
+        network = fitted(data, tmp_path / name, "fine-tune", {"epochs": 1, "anchor": 0, "rate": 0.001} | settings)
+        return torch.nn.utils.parameters_to_vector(network.parameters())
+
+    data.write_text("unlabelled: images/val")
+    with sharing_work_in(tmp_path / "shared"):
+        first = weights("first.pt")
+        monkeypatch.setattr("labapp.hardening.fitting.every_object", None)
+        assert torch.equal(weights("again.pt"), first)
+        assert not torch.equal(weights("equal.pt", equal_heads=True), first)
 
 
 @pytest.mark.endurance

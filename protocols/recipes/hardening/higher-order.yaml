@@ -4,4 +4,5 @@ epochs: 100
 image_px: 640
 batch: 16
 rate: 0.01
+equal_heads: true
 patching: {probability: 0.25, size: [0.75, 0.9]}
