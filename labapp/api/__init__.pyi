@@ -1,5 +1,7 @@
 from .computer import doctor as doctor
 from .demonstration import demo as demo
+from .detector_description import describe_detector as describe_detector
+from .detector_list import function_detector as function_detector
 from .detector_list import list_detectors as list_detectors
 from .digital import evaluate as evaluate
 from .digital import evaluate_detections as evaluate_detections

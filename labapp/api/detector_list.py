@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from labapp.base.progress import warn
+from labapp.detectors.registry import function_detector as function_detector
 from labapp.detectors.registry import names, resolve
 from labapp.detectors.weights import local_weights
 from labapp.errors import LabError

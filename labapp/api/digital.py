@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from labapp.api.listeners import OnProgress, Tell, reporting
+from labapp.detectors.registry import AnyDetector
 from labapp.evaluation import score_files as scoring
 from labapp.recipes.evaluation import read_evaluation_recipe
 from labapp.settings.layers import Overrides
@@ -31,7 +32,7 @@ class EvaluatedDetections:
 
 def score_files(
     inputs: Sequence[str | Path],
-    detectors: Sequence[str],
+    detectors: Sequence[AnyDetector],
     out: str | Path,
     *,
     device: str | None = None,
@@ -45,7 +46,7 @@ def score_files(
 
 def evaluate(
     patches: Sequence[str | Path],
-    detectors: Sequence[str],
+    detectors: Sequence[AnyDetector],
     data: str | Path,
     recipe: str | Path = "thys",
     overrides: Overrides = (),
@@ -69,7 +70,7 @@ def evaluate_detections(
     from labapp.evaluation.from_files import evaluate_files
     from labapp.evaluation.precision import method
 
-    settings = read_evaluation_recipe(recipe, overrides)
+    settings = read_evaluation_recipe(recipe, overrides).model_copy(update={"score": "own"})  # As the file has them.
     figures = evaluate_files(Path(truth), Path(detections), settings)
     described = f"{method(settings, settings.score_floor)} {_PATCHES_UNKNOWN}"
     return EvaluatedDetections(figures, settings.score_floor, settings.formula, described)

@@ -16,6 +16,7 @@ from labapp.recipes.data_file import DataFile
 from labapp.recipes.evaluation import EvaluationRecipe
 from labapp.recipes.experiments import GameFile, SweepFile
 from labapp.recipes.hardening import HardeningRecipe
+from labapp.recipes.model_description import ModelDescription
 from labapp.recipes.placement import Pair
 from labapp.recipes.training import TrainingRecipe
 from labapp.settings.fields import NoneOr, OneOrMore
@@ -25,6 +26,7 @@ _WHOLE: dict[str, type[BaseModel]] = {
     "rig": RigSettings,
     "data": DataFile,
     "requirements": RequirementsFile,
+    "model": ModelDescription,
 }
 _LAYERED: dict[str, type[BaseModel]] = {
     "training": TrainingRecipe,

@@ -1,19 +1,18 @@
 """Scoring a stored session again."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from labapp.api.labs import LabArgument, SessionKey, opened
 from labapp.api.listeners import OnProgress, Tell, never, reporting
 from labapp.base.boxes import Box
+from labapp.detectors.registry import AnyDetector
 from labapp.session.scoring import rescoring
-from labapp.settings.fields import one_or_more
 from labapp.store.queries import Overview
 
 
 def rescore(
     session: SessionKey = "latest",
-    detectors: str | Path | Sequence[str | Path] = (),
+    detectors: AnyDetector | Sequence[AnyDetector] = (),
     *,
     lab: LabArgument = None,
     device: str | None = None,
@@ -22,9 +21,8 @@ def rescore(
     should_stop: Callable[[], bool] = never,
 ) -> Overview:
     """Score a session's stored frames with further detectors or, with none given, finish scoring it."""
-    names = [str(detector) for detector in one_or_more(detectors)]
     with reporting(on_progress, tell), opened(lab) as store:
-        return rescoring.rescore(store, session, names, device=device, should_stop=should_stop)
+        return rescoring.rescore(store, session, detectors, device=device, should_stop=should_stop)
 
 
 def correct_box(

@@ -10,12 +10,17 @@ from labapp.base.progress import with_current_listener
 _MAX_THREADS = 8  # Each holds a result in memory.
 
 
+def thread_count() -> int:
+    """Give the number of threads on which `ahead` works."""
+    return min(os.cpu_count() or 1, _MAX_THREADS)
+
+
 def ahead[A, B](function: Callable[[A], B], items: Iterable[A]) -> Iterator[B]:
     """Map `function` over items on threads, in order and in bounded memory.
 
     `Executor.map` would take in all the items at once.
     """
-    threads = min(os.cpu_count() or 1, _MAX_THREADS)
+    threads = thread_count()
     work = with_current_listener(function)
     pending: deque[Future[B]] = deque()
     with ThreadPoolExecutor(threads) as pool:

@@ -16,15 +16,61 @@ if TYPE_CHECKING:
     from labapp.evaluation.result import Evaluation
 
 _MAX_PROBLEMS_SHOWN = 20
+_MAX_CLASSES_SHOWN = 12
+_OTHER_DETECTORS = (
+    "A detector can also be your own weights, an export (.onnx, .xml, .tflite), or a transformers folder or hub id.\n"
+    "After a detector, :class=NAME picks the subject's class, and :one2one or :both the head of a YOLOv10 or YOLO26.\n"
+    "`labapp detectors D` shows what labapp understands of one."
+)
 
 
-def detectors(lab: LabFolder = None, as_json: Json = False) -> None:
-    """List the detectors, their kind of score, and whether their weights are on this computer."""
+def detectors(
+    detector: Annotated[str | None, typer.Argument(metavar="[D]", help="A detector to describe and try.")] = None,
+    picture: Annotated[Path | None, typer.Option(metavar="FILE", help="Try D on this, not on the sample.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.png", help="Draw D's boxes into this file.")] = None,
+    device: Device = None,
+    lab: LabFolder = None,
+    as_json: Json = False,
+) -> None:
+    """List the detectors that labapp knows by name, or show what it understands of one."""
+    if detector is not None:
+        _describe(detector, picture, out, device, as_json)
+        return
+    if picture or out:
+        raise InputError("--picture and --out are for one detector: labapp detectors D --out boxes.png")
     known = api.list_detectors()
     rows = [(each.name, each.score_kind, str(each.weights or "downloaded on first use")) for each in known]
     table = columns([("name", "score kind", "weights"), *rows])
     data = {"detectors": [asdict(each) | {"present": each.weights is not None} for each in known]}
-    answer(as_json, data, f"{table}\n\nAfter a YOLOv10, :one2one or :both picks its head. A weights file works too.")
+    answer(as_json, data, f"{table}\n\n{_OTHER_DETECTORS}")
+
+
+def _describe(detector: str, picture: Path | None, out: Path | None, device: str | None, as_json: bool) -> None:
+    with showing_progress():
+        found = api.describe_detector(detector, picture, out=out, device=device)
+    names = list(found.classes.values())
+    more = f" and {len(names) - _MAX_CLASSES_SHOWN:,} more" if len(names) > _MAX_CLASSES_SHOWN else ""
+    facts = [
+        ("Detector", found.name),
+        ("SHA-256", found.weights_sha256),
+        ("Runs in", found.runtime),
+        ("Input", found.input),
+        ("Preprocessing", found.preprocessing),
+        ("Output", found.output),
+        ("Classes", ", ".join(names[:_MAX_CLASSES_SHOWN]) + more or "not stated"),
+        ("Subject", ", ".join(found.subject_classes) or "every box"),
+        ("Score kind", found.score_kind),
+        ("Gradients", "yes" if found.has_gradients else "no: train and audit need its source model, as --source"),
+    ]
+    lines = [columns(facts), ""]
+    if found.boxes:
+        rows = [(*(f"{side:.0f}" for side in sides), f"{score:.3f}") for *sides, score in found.boxes]
+        lines += [f"Its boxes on {found.picture.name}:", columns([("left", "top", "right", "bottom", "score"), *rows])]
+    else:
+        lines.append(f"It finds nobody on {found.picture.name}. If it should, check the preprocessing and the subject.")
+    if out:
+        lines.append(f"The picture with its boxes is {out}")
+    answer(as_json, asdict(found), "\n".join(lines))
 
 
 def score(

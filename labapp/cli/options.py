@@ -23,7 +23,11 @@ Headless = Annotated[bool, typer.Option("--headless", help="Use the terminal, no
 ProtocolFile = Annotated[str, typer.Argument(metavar="PROTOCOL", help="A protocol file, or a ready protocol's name.")]
 Detectors = Annotated[
     list[str],
-    typer.Option("--detector", metavar="D", help="A name from `labapp detectors`, or a weights file; may be repeated."),
+    typer.Option(
+        "--detector",
+        metavar="D",
+        help="A name from `labapp detectors`, weights, an export or a hub id; may be repeated.",
+    ),
 ]
 Device = Annotated[
     str | None,

@@ -20,12 +20,16 @@ class Code(NamedTuple):
     libraries: tuple[str, ...] = ()
 
 
-SHARED_CODE = Code(("adapter.py", "compiling.py", "preprocessing.py", "torch_runtime.py"), ("openvino", "torch"))
+SHARED_CODE = Code(
+    ("adapter.py", "agreement.py", "compiling.py", "defences.py", "options.py", "preprocessing.py", "torch_runtime.py"),
+    ("openvino", "torch"),
+)
+_CLASSES = ("../base/classes.py", "../base/coco_classes.py")
 ADAPTERS_CODE = {
-    "labapp.detectors.darknet": Code(("darknet.py",)),
-    "labapp.detectors.detr": Code(("detr.py", "../base/classes.py"), ("timm", "transformers")),
-    "labapp.detectors.faster_rcnn": Code(("faster_rcnn.py",), ("torchvision",)),
-    "labapp.detectors.yolo": Code(("yolo.py", "checkpoint.py", "../base/classes.py"), ("ultralytics-opencv-headless",)),
+    "labapp.detectors.darknet": Code(("darknet.py", *_CLASSES)),
+    "labapp.detectors.faster_rcnn": Code(("faster_rcnn.py", *_CLASSES), ("torchvision",)),
+    "labapp.detectors.hugging_face": Code(("hugging_face.py", "hub_folder.py", *_CLASSES), ("timm", "transformers")),
+    "labapp.detectors.yolo": Code(("yolo.py", "checkpoint.py", *_CLASSES), ("ultralytics-opencv-headless",)),
 }
 
 
@@ -33,7 +37,7 @@ def cache_key(spec: DetectorSpec, weights: Path, weights_sha256: str) -> str:
     """Give the name under which the cache keeps this detector's compiled model."""
     module = spec.adapter.partition(":")[0]
     own = ADAPTERS_CODE.get(module) or _added_code(module)
-    digest = hashlib.sha256(f"{weights_sha256} {spec.adapter} {spec.head}".encode())
+    digest = hashlib.sha256(f"{weights_sha256} {spec.adapter} {spec.head} {spec.classes}".encode())
     for library in SHARED_CODE.libraries + own.libraries:
         with suppress(PackageNotFoundError):
             digest.update(version(library).encode())

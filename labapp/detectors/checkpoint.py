@@ -27,6 +27,7 @@ _EXPECTED = (
     "argparse.",
     "builtins.getattr",
 )
+_DILL_TYPE = "dill._dill._load_type"
 _ALLOW_LIST = threading.Lock()  # torch keeps one for the whole process.
 
 
@@ -48,7 +49,7 @@ class Checkpoint:
     body: nn.ModuleList
     """The layers before the head. Each has `f`, the layers that feed it."""
     head: nn.Module
-    """The head's attributes and sublayers, without its behaviour."""
+    """The head's attributes and sublayers. Only RT-DETR's has its behaviour too."""
     head_class: str
     names: Any
     image_size: int
@@ -56,6 +57,12 @@ class Checkpoint:
     """What Ultralytics builds the network from."""
     hardened_on: tuple[str, ...] = ()
     """The fingerprints of the pictures that labapp hardened it on."""
+
+    @property
+    def channels(self) -> int:
+        """How many channels its pictures have: 3 for colour, or 1 for grey."""
+        first = next(layer for layer in self.body.modules() if isinstance(layer, nn.Conv2d))
+        return first.in_channels // (4 if isinstance(self.body[0], modules.Focus) else 1)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -67,7 +74,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
         _become(model.model, nn.Module)
         *body, head = model.model.children()
         head_class = type(head).pickled_as
-        _revive(head, path, nn.Module)
+        _revive(head, path, None if head_class.endswith(".RTDETRDecoder") else nn.Module)
         for layer in body:
             _revive(layer, path)
         size = (saved.get("train_args") or {}).get("imgsz", DEFAULT_IMAGE_PX)
@@ -75,12 +82,27 @@ def read_checkpoint(path: Path) -> Checkpoint:
             size = max(size)
         architecture = getattr(model, "yaml", None)
         layers = nn.ModuleList(body).float()
+        _fold_biases(layers)
         hardened_on = tuple(saved.get("hardened_on", ()))
         return Checkpoint(layers, head.float(), head_class, model.names, int(size), architecture, hardened_on)
     except InputError:
         raise
     except Exception as error:  # A file that is something else can fail at any of these steps.
-        raise InputError(f"{path} is damaged, or is not a YOLOv5 or Ultralytics checkpoint.") from error
+        raise InputError(
+            f"{path} is damaged, or is not a YOLOv5 or Ultralytics checkpoint. "
+            "Other models can be given as an export (.onnx, .xml or .tflite), or as a transformers folder."
+        ) from error
+
+
+def _fold_biases(layers: nn.Module) -> None:
+    """Move a convolution's bias into the mean of the batch norm after it, which changes no output.
+
+    The published YOLO12 files have such biases, and a network that is built afresh has no place for them.
+    """
+    for layer in layers.modules():
+        if isinstance(layer, modules.Conv) and hasattr(layer, "bn") and layer.conv.bias is not None:
+            layer.bn.running_mean -= layer.conv.bias.detach()
+            layer.conv.bias = None
 
 
 def _unpickle(path: Path) -> Any:
@@ -88,14 +110,19 @@ def _unpickle(path: Path) -> Any:
         allowed = torch.serialization.get_safe_globals()
         torch.serialization.clear_safe_globals()
         try:
-            named = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+            named = set(torch.serialization.get_unsafe_globals_in_checkpoint(path)) - {_DILL_TYPE}
             if foreign := sorted(name for name in named if not name.startswith(_EXPECTED)):
                 raise InputError(f"{path} asks to run {foreign[0]}, which no detector needs. It was not loaded.")
             stand_ins: Any = [(type("StandIn", (_StandIn,), {"pickled_as": name}), name) for name in named]
-            with torch.serialization.safe_globals(stand_ins):
+            with torch.serialization.safe_globals([*stand_ins, _StandIn, (_dill_type, _DILL_TYPE)]):
                 return torch.load(path, map_location="cpu", weights_only=True)
         finally:
             torch.serialization.add_safe_globals(allowed)
+
+
+def _dill_type(name: object) -> type:
+    """Ultralytics 8.1 and 8.2 save through dill, which asks for Python's own types by name, and then calls them."""
+    return set if name == "set" else _StandIn
 
 
 def _revive(layer: Any, path: Path, real: type[nn.Module] | None = None) -> None:
@@ -126,7 +153,7 @@ def _layer_class(pickled_as: str, path: Path) -> type[nn.Module]:
     if name == "Silence":  # YOLOv9e's first layer, since dropped from Ultralytics.
         found = nn.Identity
     elif home.startswith("torch.nn.modules."):
-        found = getattr(nn, name, None)
+        found = getattr(nn, name, None) or getattr(nn.modules.linear, name, None)
     elif home == "models.common" or home.startswith("ultralytics.nn.modules"):
         homes = (modules, modules.block, modules.conv, modules.transformer)
         found = next((getattr(module, name) for module in homes if hasattr(module, name)), None)

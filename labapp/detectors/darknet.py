@@ -1,18 +1,30 @@
 """YOLOv2 for COCO, built in torch and read from Darknet's `.weights` format."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from labapp.base.classes import ModelClasses, model_classes
+from labapp.base.coco_classes import COCO_CLASSES
 from labapp.base.images import Array
-from labapp.detectors.adapter import Candidates, Detector, cells, corners, product_logit, softmax_logit
+from labapp.detectors.adapter import (
+    Candidates,
+    Detector,
+    cells,
+    corners,
+    product_logit,
+    softmax_logit,
+    strongest,
+    thys_logit,
+)
+from labapp.detectors.options import THYS
 from labapp.detectors.preprocessing import Preprocessing
 from labapp.errors import InputError
 
 _STRIDE = 32
-_CLASSES = 80
 _ANCHORS = ((0.57273, 0.677385), (1.87446, 2.06253), (3.33843, 5.47434), (7.88282, 3.52778), (9.77052, 9.16828))
 # Each convolution as (filters, kernel); None is a 2 × 2 max-pool.
 _POOL = None
@@ -30,25 +42,35 @@ class YoloV2(Detector):
     nms_iou = 0.45
     preprocessing = Preprocessing(608, pad_to_multiple=_STRIDE, pad_to_square=True, pad_level=128)
     anchors: Tensor
+    classes: ModelClasses
 
-    def __init__(self) -> None:
+    def __init__(self, classes: ModelClasses, as_thys: bool) -> None:
+        """`as_thys` gives the network and the score of Thys's code, both of which differ from Darknet's."""
         super().__init__()
+        self.classes = classes
+        self.as_thys = as_thys
         # In the order of the weights file.
         self.fine = _stack(3, *_FINE)
         self.coarse = _stack(512, *_COARSE)
         self.passthrough = _stack(512, (64, 1))
         self.joined = _stack(1280, (1024, 3))
-        self.region = nn.Conv2d(1024, len(_ANCHORS) * (5 + _CLASSES), 1)
+        self.region = nn.Conv2d(1024, len(_ANCHORS) * (5 + len(COCO_CLASSES)), 1)
         self.register_buffer("anchors", torch.tensor(_ANCHORS)[:, None] * _STRIDE)
 
     def forward(self, images: Tensor) -> Candidates:
         fine = self.fine(images)
-        feature = self.joined(torch.cat([reorg(self.passthrough(fine)), self.coarse(fine)], 1))
+        shrink = space_to_depth if self.as_thys else reorg
+        feature = self.joined(torch.cat([shrink(self.passthrough(fine)), self.coarse(fine)], 1))
         raw = self.region(feature).float().flatten(2).unflatten(1, (len(_ANCHORS), -1)).transpose(2, 3)
         boxes = corners((raw[..., :2].sigmoid() + cells(feature)) * _STRIDE, raw[..., 2:4].exp() * self.anchors)
         objectness = raw[..., 4].flatten(1)
-        person = softmax_logit(raw[..., 5:], 0).flatten(1)
-        return Candidates(boxes.flatten(1, 2), product_logit(objectness, person), objectness)
+        logits = raw[..., 5:].flatten(1, 2)
+        subjects = self.classes.subjects
+        if self.as_thys:
+            person = thys_logit(objectness, logits, subjects)
+        else:
+            person = product_logit(objectness, strongest([softmax_logit(logits, number) for number in subjects]))
+        return Candidates(boxes.flatten(1, 2), person, objectness)
 
 
 def reorg(feature: Tensor) -> Tensor:
@@ -59,6 +81,11 @@ def reorg(feature: Tensor) -> Tensor:
     batch, channels, height, width = feature.shape
     shuffled = feature.reshape(batch, channels // 4, height, 2, width, 2).permute(0, 3, 5, 1, 2, 4)
     return shuffled.reshape(batch, channels * 4, height // 2, width // 2)
+
+
+def space_to_depth(feature: Tensor) -> Tensor:
+    """The usual space-to-depth, which Thys's code has in place of `reorg`: all channels of each corner in turn."""
+    return torch.cat([feature[..., row::2, column::2] for row in (0, 1) for column in (0, 1)], 1)
 
 
 def _stack(channels: int, *layers: tuple[int, int] | None) -> nn.Sequential:
@@ -73,9 +100,9 @@ def _stack(channels: int, *layers: tuple[int, int] | None) -> nn.Sequential:
     return stack
 
 
-def load(weights: Path) -> Detector:
+def load(weights: Path, head: str | None = None, classes: Sequence[str] = ()) -> Detector:
     """Load a `.weights` file, which must have exactly YOLOv2's number of values."""
-    detector = YoloV2()
+    detector = YoloV2(model_classes(COCO_CLASSES, weights, classes), as_thys=head == THYS)
     convolutions = [layer for layer in detector.modules() if isinstance(layer, nn.Conv2d)]
     # Each has biases; then, but for the last, batch norm's scales, means and variances; then its kernels.
     sizes = [(1 if conv is detector.region else 4) * conv.out_channels + conv.weight.numel() for conv in convolutions]

@@ -1,5 +1,6 @@
 """torchvision's Faster R-CNN, with a ResNet-50 and a feature pyramid, for COCO."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import torch
@@ -10,12 +11,13 @@ from torchvision.models.detection.backbone_utils import resnet_fpn_backbone
 from torchvision.models.detection.image_list import ImageList
 from torchvision.ops import FrozenBatchNorm2d
 
+from labapp.base.classes import ModelClasses, model_classes
+from labapp.base.coco_classes import COCO_CATEGORIES
 from labapp.detectors.adapter import Candidates, Detector, softmax_logit
 from labapp.detectors.preprocessing import Preprocessing
 from labapp.errors import InputError
 
 _CLASSES = 91
-_PERSON = 1
 _PROPOSALS = 1000  # The most that torchvision keeps for one picture.
 _NO_PROPOSAL = -100.0  # The logit of a row that only fills the table.
 
@@ -25,12 +27,15 @@ class FasterRcnn(Detector):
 
     nms_iou = 0.5
     can_be_compiled = False
+    picks_proposals = True
     preprocessing = Preprocessing(1333, 800, rounding="down")
     mean: Tensor
     std: Tensor
+    classes: ModelClasses
 
-    def __init__(self) -> None:
+    def __init__(self, classes: ModelClasses) -> None:
         super().__init__()
+        self.classes = classes
         # The published weights were trained with no epsilon in their batch norm.
         backbone = resnet_fpn_backbone(
             backbone_name="resnet50", weights=None, norm_layer=lambda width: FrozenBatchNorm2d(width, eps=0)
@@ -47,17 +52,21 @@ class FasterRcnn(Detector):
         proposals, _ = self.network.rpn(ImageList(padded, sizes), features)
         heads = self.network.roi_heads
         logits, shifts = heads.box_predictor(heads.box_head(heads.box_roi_pool(features, proposals, sizes)))
-        boxes = heads.box_coder.decode_single(shifts[:, 4 * _PERSON : 4 * _PERSON + 4].float(), torch.cat(proposals))
+        # Each class has its own box, and a proposal counts with that of its likeliest subject.
+        subjects = self.classes.subjects
+        person, best = torch.stack([softmax_logit(logits.float(), number) for number in subjects], 1).max(1)
+        shifts = shifts.unflatten(1, (-1, 4))[:, subjects].take_along_dim(best[:, None, None], 1)[:, 0]
+        boxes = heads.box_coder.decode_single(shifts.float(), torch.cat(proposals))
         counts = [each.shape[0] for each in proposals]
-        rows = torch.cat([boxes, softmax_logit(logits.float(), _PERSON)[:, None]], 1).split(counts)
+        rows = torch.cat([boxes, person[:, None]], 1).split(counts)
         filler = boxes.new_tensor([0, 0, 0, 0, _NO_PROPOSAL]).expand(_PROPOSALS, 5)
         table = torch.stack([torch.cat([each, filler])[:_PROPOSALS] for each in rows])
         return Candidates(table[..., :4], table[..., 4], table[..., 4])
 
 
-def load(weights: Path) -> Detector:
+def load(weights: Path, classes: Sequence[str] = ()) -> Detector:
     """Load the state dictionary that torchvision publishes."""
-    detector = FasterRcnn()
+    detector = FasterRcnn(model_classes(COCO_CATEGORIES, weights, classes))
     try:
         detector.network.load_state_dict(torch.load(weights, map_location="cpu", weights_only=True))
     except Exception as error:  # A file that is something else can fail in many ways.

@@ -6,13 +6,17 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from labapp.detectors.defences import DEFENCES
-from labapp.detectors.registry import HEADS, DetectorSpec
+from labapp.detectors.options import HEADS, classes_suffix
+from labapp.detectors.registry import DetectorSpec
 from labapp.detectors.weights import fetch_weights, weights_sha256
 from labapp.recipes.patch_record import PatchRecord
 
 _DEFENCE = rf"\+(?:{'|'.join(DEFENCES)})=[0-9.]+"
 # Stored names may have their head before, between or after their defences.
-_NAME = re.compile(rf"(?P<weights>.*?)(?:{_DEFENCE})*(?::(?P<head>{'|'.join(HEADS)}))?(?:{_DEFENCE})*", re.DOTALL)
+_NAME = re.compile(
+    rf"(?P<weights>.*?)(?:{_DEFENCE})*(?::(?P<head>{'|'.join(HEADS)}))?(?::class=(?P<classes>[\w ,]+))?(?:{_DEFENCE})*",
+    re.DOTALL,
+)
 _SHOWN_DIGITS = 12
 
 
@@ -24,28 +28,31 @@ class DetectorIdentity:
     head: str | None = None
     defences: tuple[str, ...] = ()
     """Each as `jpeg=50`, in the order in which they act."""
+    classes: tuple[str, ...] = ()
+    """Those that were chosen with `:class=`."""
 
     @classmethod
     def of(cls, spec: DetectorSpec, weights_sha256: str) -> "DetectorIdentity":
         """Give the identity of a detector whose weights have been hashed already."""
-        return cls(weights_sha256, spec.head, tuple(map(str, spec.defences)))
+        return cls(weights_sha256, spec.head, tuple(map(str, spec.defences)), spec.classes)
 
     @classmethod
     def from_provenance(cls, source: str, weights_sha256: str, preprocessing: Mapping[str, Any]) -> "DetectorIdentity":
         """Give the identity of a stored detector, whose weights need not be on this computer."""
-        return cls(weights_sha256, _parts(source)["head"], tuple(preprocessing.get("defences", ())))
+        return replace(cls.named(source, weights_sha256), defences=tuple(preprocessing.get("defences", ())))
 
     @classmethod
     def named(cls, name: str, weights_sha256: str) -> "DetectorIdentity":
         """Give the identity of a detector that a record names."""
         parts = _parts(name)
         defences = re.findall(_DEFENCE, name[parts.end("weights") :])
-        return cls(weights_sha256, parts["head"], tuple(defence.removeprefix("+") for defence in defences))
+        classes = tuple(parts["classes"].split(",")) if parts["classes"] else ()
+        return cls(weights_sha256, parts["head"], tuple(defence.removeprefix("+") for defence in defences), classes)
 
     @property
     def key(self) -> str:
         """The identity as text. Checkpoints and jobs' keys hold it, so its form must not change."""
-        return "+".join([self.weights_sha256 + (self.head or ""), *self.defences])
+        return "+".join([self.weights_sha256 + (self.head or "") + classes_suffix(self.classes), *self.defences])
 
     def __str__(self) -> str:
         return self.key
@@ -57,7 +64,7 @@ def identify(spec: DetectorSpec) -> DetectorIdentity:
 
 
 def weights_name(detector_name: str) -> str:
-    """Give a detector's name without its head and its defences."""
+    """Give a detector's name without its head, its classes and its defences."""
     return _parts(detector_name)["weights"]
 
 

@@ -33,7 +33,7 @@ _ENTRY_FORMAT = TypeAdapter(_Entry)
 
 def cpu_runtime(spec: DetectorSpec, weights: Path, weights_sha256: str) -> Runtime:
     """Give the fastest runtime for the CPU, compiling the detector first unless the cache has it whole."""
-    folder = cache_folder() / "compiled" / cache_key(spec, weights, weights_sha256)
+    folder = _folder(spec, weights, weights_sha256)
     try:
         entry = _read_if_whole(folder) or _compile_once(spec, folder)
     except OSError as error:
@@ -46,6 +46,16 @@ def cpu_runtime(spec: DetectorSpec, weights: Path, weights_sha256: str) -> Runti
 
     notify(f"{spec.name} runs in torch, which is slower: {entry.not_compiled_because}.")
     return TorchRuntime(load_detector(spec), "cpu")
+
+
+def cached_traits(spec: DetectorSpec, weights: Path, weights_sha256: str) -> Traits | None:
+    """Give the traits of a detector that the cache shows to have been loaded before."""
+    entry = _read_if_whole(_folder(spec, weights, weights_sha256))
+    return entry.traits if entry else None
+
+
+def _folder(spec: DetectorSpec, weights: Path, weights_sha256: str) -> Path:
+    return cache_folder() / "compiled" / cache_key(spec, weights, weights_sha256)
 
 
 def _read_if_whole(folder: Path) -> _Entry | None:

@@ -2,33 +2,55 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from importlib.metadata import entry_points
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
-from labapp.detectors.defences import DEFENCES, Defence, read_defence
+from labapp.base.images import Array
+from labapp.detectors.defences import Defence, read_defence
+from labapp.detectors.options import HEADS, MAX_DEFENCES, THYS, Options, read_classes, read_options
+from labapp.detectors.options import split_suffixes as split_suffixes
 from labapp.errors import InputError, suggestion
-from labapp.settings.fields import one_or_more
 from labapp.settings.paths import resolve_path
 
 ENTRY_POINT_GROUP = "labapp.detectors"
 HUB = "https://huggingface.co/"
-HEADS = ("one2one", "both")
-MAX_DEFENCES = 5
-_MAX_SUFFIXES = 20  # `resolve` recurses once for each.
+EXPORT_SUFFIXES = (".onnx", ".xml", ".tflite")
+MODEL_SUFFIXES = (".pt", ".pth", ".weights", *EXPORT_SUFFIXES)
+"""Of the files that can be given as a detector. A folder can be given too."""
+FUNCTION_SOURCE = "python function "
+"""What the source of a detector that is a function begins with."""
 HARDENABLE = "Only Ultralytics' detection models can: YOLOv8, v9, v10, 11, 12 and later."
+_MAX_SUFFIXES = 20  # `resolve` recurses once for each.
+_HUB_ID = re.compile(r"\w[\w.-]{0,95}/\w[\w.-]{0,95}", re.ASCII)
 
 _YOLOV5_URL = "https://github.com/ultralytics/yolov5/releases/download/v7.0"
 _ULTRALYTICS_URL = "https://github.com/ultralytics/assets/releases/download/v8.4.0"
-_ULTRALYTICS_SIZES = {"yolov8": "nsmlx", "yolov9": "tsmce", "yolov10": "nsmblx", "yolo11": "nsmlx", "yolo12": "nsmlx"}
+_ULTRALYTICS_SIZES = {
+    "yolov8": "nsmlx",
+    "yolov9": "tsmce",
+    "yolov10": "nsmblx",
+    "yolo11": "nsmlx",
+    "yolo12": "nsmlx",
+    "yolo26": "nsmlx",
+}
+_WITH_TWO_HEADS = ("yolov10", "yolo26")
 _DARKNET = "labapp.detectors.darknet:load"
 _FASTER_RCNN = "labapp.detectors.faster_rcnn:load"
-_DETR = "labapp.detectors.detr:load"
+_HUGGING_FACE = "labapp.detectors.hugging_face:load"
 _YOLOV5 = "labapp.detectors.yolo:load_yolov5"
 _ULTRALYTICS = "labapp.detectors.yolo:load_ultralytics"
+_RT_DETR = "labapp.detectors.yolo:load_rt_detr"
 _ANY_YOLO = "labapp.detectors.yolo:load_either"
-_BY_SUFFIX = {".weights": _DARKNET, ".pth": _FASTER_RCNN}
+# These two have no network in torch, and so no adapter.
+_EXPORT = "export"
+_FUNCTION = "function"
+_BY_SUFFIX = {".weights": _DARKNET, ".pth": _FASTER_RCNN} | dict.fromkeys(EXPORT_SUFFIXES, _EXPORT)
+
+BoxFunction = Callable[[Array], Any]
+"""From a picture, as uint8 RGB [height, width, 3], to rows of left, top, right, bottom and confidence."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +68,45 @@ class DetectorSpec:
     score_kind: str = "confidence"
     """For listing it without loading it."""
     head: str | None = None
-    """One of HEADS, for a model that has two."""
+    """One of HEADS, for a model that can be read in several ways."""
     source: str = ""
     """What `resolve` turns back into this."""
     defences: tuple[Defence, ...] = ()
+    classes: tuple[str, ...] = ()
+    """The subject's classes, if they were chosen with `:class=`."""
+    function: BoxFunction | None = None
+    score_floor: float = 0
+    """The score under which `function` leaves boxes out."""
+
+    @property
+    def is_export(self) -> bool:
+        """Whether it is an ONNX, OpenVINO or TFLite file."""
+        return self.adapter == _EXPORT
+
+    @property
+    def has_gradients(self) -> bool:
+        """Whether a patch can be trained against it."""
+        return self.adapter not in (_EXPORT, _FUNCTION)
+
+    @property
+    def may_have_thys_head(self) -> bool:
+        """Whether it can take `:thys`, provided that its weights turn out to have an objectness."""
+        return self.adapter in (_DARKNET, _YOLOV5, _ANY_YOLO, _EXPORT)
+
+    @property
+    def options(self) -> Options:
+        return Options(self.head, self.classes, self.defences)
+
+    def with_options(self, options: Options) -> "DetectorSpec":
+        """Give the same weights with another head, other classes and other defences, under the name that fits."""
+        return replace(
+            self,
+            name=f"{self.name.removesuffix(str(self.options))}{options}",
+            source=f"{self.source.removesuffix(str(self.options))}{options}",
+            head=options.head,
+            classes=options.classes,
+            defences=options.defences,
+        )
 
     @property
     def is_own_yolo(self) -> bool:
@@ -84,11 +141,15 @@ def _published() -> dict[str, DetectorSpec]:
     specs.append(
         DetectorSpec("faster-rcnn", _FASTER_RCNN, file, f"https://download.pytorch.org/models/{file}", "258fb6c6")
     )
-    specs.append(DetectorSpec("detr", _DETR, "detr", f"{HUB}facebook/detr-resnet-50"))
+    for name in ("rtdetr-l", "rtdetr-x"):
+        specs.append(DetectorSpec(name, _RT_DETR, f"{name}.pt", f"{_ULTRALYTICS_URL}/{name}.pt"))
+    specs.append(DetectorSpec("detr", _HUGGING_FACE, "detr", f"{HUB}facebook/detr-resnet-50"))
     return {spec.name: spec for spec in specs}
 
 
 _PUBLISHED = _published()
+AnyDetector = str | Path | DetectorSpec | BoxFunction
+"""A detector, in any of the ways in which Python can give one."""
 
 
 def names() -> list[str]:
@@ -97,37 +158,65 @@ def names() -> list[str]:
 
 
 def resolve(detector: str, folder: Path = Path()) -> DetectorSpec:
-    """Find the detector that a user means: a name, or weights relative to `folder`.
+    """Find the detector that a user means: a name, weights relative to `folder`, or an id on Hugging Face's hub.
 
-    `:one2one` or `:both` after it picks a head. `+jpeg`, `+median` or `+lgs` after it puts a defence in front of
-    it, with a strength if `=` follows.
+    `:one2one`, `:both` or `:thys` after it picks a head, and `:class=NAME` the subject's class. `+jpeg`, `+median` or
+    `+lgs` after it puts a defence in front of it, with a strength if `=` follows.
     """
     if detector.count("+") > _MAX_SUFFIXES or detector.count(":") > _MAX_SUFFIXES:
         raise InputError(f"{detector[:60]!r} is no detector's name.")
+    if detector.startswith(FUNCTION_SOURCE):
+        name = detector.removeprefix(FUNCTION_SOURCE)
+        raise InputError(f"The detector {name} is a Python function. Give that function to labapp.api again.")
     written = re.fullmatch(r"(.+?)\s*\+\s*([a-zA-Z]+)\s*(?:=\s*([^+:/\\]*))?", detector)
     if written and not os.path.exists(resolve_path(folder, detector)):  # noqa: PTH110
         return _with_defence(resolve(written[1], folder), read_defence(written[2].lower(), written[3]))
-    model, _, head = detector.rpartition(":")
-    if model and (head := head.lower()) in HEADS:
-        return with_head(resolve(model, folder), head)
+    model, _, option = detector.rpartition(":")
+    key, _, value = option.partition("=")
+    if model and option.lower() in HEADS:
+        return with_head(resolve(model, folder), option.lower())
+    if model and key.strip().lower() == "class":
+        spec = resolve(model.rstrip(), folder)
+        return spec.with_options(replace(spec.options, classes=read_classes(value, spec.classes)))
     if found := _PUBLISHED.get(detector.lower()) or _plugged_in(detector.lower()):
         return replace(found, name=detector.lower(), source=detector.lower())
-    return _own_weights(detector, resolve_path(folder, detector))
+    path = resolve_path(folder, detector)
+    if _is_hub_id(detector, path):
+        return DetectorSpec(detector, _HUGGING_FACE, detector, HUB + detector, source=detector)
+    return _own_weights(detector, path)
 
 
-def resolve_all(detectors: Iterable[str] | str, folder: Path = Path()) -> list[DetectorSpec]:
+def resolve_any(detector: AnyDetector, folder: Path = Path()) -> DetectorSpec:
+    """Resolve a name or a path, or make a detector of a function."""
+    if isinstance(detector, DetectorSpec):
+        return detector
+    return function_detector(detector) if callable(detector) else resolve(str(detector), folder)
+
+
+def resolve_all(detectors: Iterable[AnyDetector] | AnyDetector, folder: Path = Path()) -> list[DetectorSpec]:
     """Resolve several detectors. One that is given twice counts once, and two may not share a name."""
+    given = detectors if isinstance(detectors, Iterable) and not isinstance(detectors, str) else [detectors]
     specs: dict[str, DetectorSpec] = {}
-    for spec in (resolve(str(detector), folder) for detector in one_or_more(detectors)):
+    for spec in (resolve_any(detector, folder) for detector in given):
         if specs.setdefault(spec.name, spec) != spec:
-            raise InputError(f"Two detectors would both be named {spec.name!r}. Rename one of their files.")
+            remedy = "Name them with api.function_detector." if spec.function else "Rename one of their files."
+            raise InputError(f"Two detectors would both be named {spec.name!r}. {remedy}")
     return list(specs.values())
 
 
-def split_suffixes(written: str) -> list[str]:
-    """Split a detector, as a user wrote it, into its name or path, and then each `:head` and `+defence`."""
-    before_a_suffix = rf"(?=\+\s*(?:{'|'.join(DEFENCES)})\b|:(?:{'|'.join(HEADS)})\b)"
-    return re.split(before_a_suffix, written, flags=re.IGNORECASE)
+def function_detector(function: BoxFunction, name: str | None = None, *, score_floor: float = 0) -> DetectorSpec:
+    """Make a detector of a function, to give it a name, or to say under which score it leaves boxes out.
+
+    The function takes a picture as uint8 RGB [height, width, 3]. It gives a row for each person, after any
+    suppression: left, top, right and bottom in the picture's pixels, and a confidence from 0 to 1.
+    """
+    name = name or str(getattr(function, "__name__", type(function).__name__)).strip("<>")
+    if not re.fullmatch(r"\w[\w .-]{0,99}", name):
+        raise InputError(f"{name!r} cannot name a detector. Use letters, digits, spaces, points and hyphens.")
+    if not 0 <= score_floor < 1:
+        raise InputError(f"The score_floor of {name} must be at least 0 and under 1, not {score_floor}.")
+    name += "()"  # So that it never passes for a published model.
+    return DetectorSpec(name, _FUNCTION, "", source=FUNCTION_SOURCE + name, function=function, score_floor=score_floor)
 
 
 def comparable_name(written: str) -> str:
@@ -135,34 +224,27 @@ def comparable_name(written: str) -> str:
 
     A requirement may give a path, any letter case, or a defence without its strength.
     """
-    name, *suffixes = split_suffixes(PureWindowsPath(written).name.casefold())
-    heads = [suffix for suffix in suffixes if suffix.startswith(":")]
-    defences = [suffix[1:].partition("=") for suffix in suffixes if suffix.startswith("+")]
+    path, *suffixes = split_suffixes(written.casefold())
     try:
-        strengths = [f"+{read_defence(kind.strip(), strength.strip() or None)}" for kind, _, strength in defences]
-    except InputError:  # Then it is no defence, and the name matches only itself.
-        return written.casefold()
-    return "".join([name.strip(), *heads, *strengths])
+        return f"{PureWindowsPath(path).name.strip()}{read_options(suffixes)}"
+    except InputError:  # Then they are no options, and the name matches only itself.
+        return PureWindowsPath(written).name.casefold()
 
 
 def with_head(spec: DetectorSpec, head: str) -> DetectorSpec:
-    """Choose one of HEADS. In the name it comes before any defence, in whichever order the two were written."""
-    if spec.head or not (spec.name.startswith("yolov10") or spec.is_own_yolo):
+    """Choose one of HEADS. In the name it comes first, in whichever order the options were written."""
+    if head == THYS and (spec.head or not spec.may_have_thys_head):
+        raise InputError(f"`:{THYS}` is for YOLOv2 and the original YOLOv5, which have an objectness; not {spec.name}.")
+    has_two = spec.is_own_yolo or (spec.adapter == _ULTRALYTICS and spec.name.startswith(_WITH_TWO_HEADS))
+    if head != THYS and (spec.head or not has_two):
         raise InputError(f"{spec.name} has only one head, so `:{head}` means nothing.")
-    defences = "".join(f"+{defence}" for defence in spec.defences)
-    return replace(
-        spec,
-        name=f"{spec.name.removesuffix(defences)}:{head}{defences}",
-        source=f"{spec.source.removesuffix(defences)}:{head}{defences}",
-        head=head,
-    )
+    return spec.with_options(replace(spec.options, head=head))
 
 
 def _with_defence(spec: DetectorSpec, defence: Defence) -> DetectorSpec:
     if len(spec.defences) == MAX_DEFENCES:
         raise InputError(f"A detector can have at most {MAX_DEFENCES} defences.")
-    defences = (*spec.defences, defence)
-    return replace(spec, name=f"{spec.name}+{defence}", source=f"{spec.source}+{defence}", defences=defences)
+    return spec.with_options(replace(spec.options, defences=(*spec.defences, defence)))
 
 
 def _plugged_in(name: str) -> DetectorSpec | None:
@@ -178,16 +260,32 @@ def _plugged_in(name: str) -> DetectorSpec | None:
     return spec
 
 
+def _is_hub_id(written: str, path: Path) -> bool:
+    """What begins with a folder that is here, or ends as a model's file does, is a path, even if it is mistyped."""
+    is_path = os.path.exists(path.parent) or path.suffix.lower() in MODEL_SUFFIXES  # noqa: PTH110
+    return not is_path and _HUB_ID.fullmatch(written) is not None
+
+
 def _own_weights(written: str, path: Path) -> DetectorSpec:
+    """A file keeps its extension in its name, and a folder its slash, so neither passes for a published model."""
     # os.path, because pathlib raises on a name that is too long.
-    is_hub_folder = os.path.isfile(path / "config.json")  # noqa: PTH113
-    if not is_hub_folder and not os.path.isfile(path):  # noqa: PTH113
-        if path.suffix.lower() not in (".pt", *_BY_SUFFIX) and len(Path(written).parts) <= 1:
+    if os.path.isdir(path):  # noqa: PTH112
+        return _from_folder(path.resolve())
+    if not os.path.isfile(path):  # noqa: PTH113
+        if path.suffix.lower() not in MODEL_SUFFIXES and len(Path(written).parts) <= 1:
             raise InputError(f"Unknown detector {written!r}. {suggestion(written, names())}")
         hint = f" For the published weights, write {path.stem.lower()}." if path.stem.lower() in _PUBLISHED else ""
         raise InputError(f"There is no weights file at {path}.{hint}")
-    adapter = _DETR if is_hub_folder else _BY_SUFFIX.get(path.suffix.lower(), _ANY_YOLO)
-    # A file keeps its extension in its name, and a folder its slash, so neither passes for the published model.
-    return DetectorSpec(
-        path.resolve().name + "/" if is_hub_folder else path.name, adapter, path.resolve(), source=str(path.resolve())
-    )
+    adapter = _BY_SUFFIX.get(path.suffix.lower(), _ANY_YOLO)
+    # An export that is a link keeps its own name and folder, by which its other files are found.
+    file = path.parent.resolve() / path.name if adapter == _EXPORT else path.resolve()
+    return DetectorSpec(path.name, adapter, file, source=str(file))
+
+
+def _from_folder(folder: Path) -> DetectorSpec:
+    exports = [file for file in folder.glob("*") if file.suffix.lower() in EXPORT_SUFFIXES]
+    if (folder / "config.json").is_file() and ((folder / "model.safetensors").exists() or not exports):
+        return DetectorSpec(f"{folder.name}/", _HUGGING_FACE, folder, source=str(folder))
+    if len(exports) != 1:
+        raise InputError(f"{folder} holds neither a transformers model nor exactly one export. Give the model's file.")
+    return DetectorSpec(f"{folder.name}/", _EXPORT, exports[0], source=str(folder))

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
+from labapp.base.classes import ModelClasses
 from labapp.base.images import Array
+from labapp.base.progress import warn
 from labapp.detectors.preprocessing import Preprocessing
 from labapp.errors import InputError
 
@@ -22,6 +24,9 @@ class Traits:
     preprocessing: Preprocessing
     has_objectness: bool
     nms_iou: float | None
+    classes: ModelClasses | None = None
+    score_floor: float = 0
+    """The score under which the model itself leaves boxes out."""
 
 
 class Runtime(Protocol):
@@ -49,12 +54,19 @@ def choose_device(asked: str | None = None) -> str:
         return "cpu"
     import torch
 
+    from labapp.detectors.gpu import why_unsupported
+
     found = torch.accelerator.current_accelerator(check_available=True)
     if device == "auto":
+        if found and (problem := why_unsupported(found.type)):
+            warn(f"{problem} Until then, labapp uses the CPU.")
+            return "cpu"
         return found.type if found else "cpu"
     kind, _, index = device.partition(":")
     if not found or found.type != kind or int(index or 0) >= torch.accelerator.device_count():
         raise InputError(f"torch finds no device {device!r} on this computer.")
+    if problem := why_unsupported(device):
+        raise InputError(f"{problem} Or use --device cpu.")
     return device
 
 

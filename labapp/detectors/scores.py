@@ -37,15 +37,19 @@ class Detections:
     confidence: Array
     objectness: Array
     nms_iou: float | None
+    ranks_by_objectness: bool = False
+    """As in Thys's code: boxes of every class are ranked and suppressed together, and then the people are kept."""
 
     def people(self, floor: float = BOX_FLOOR, limit: int = MAX_BOXES) -> Array:
         """Give the boxes and confidences [k, 5] that are left after suppression, strongest first."""
-        kept = np.flatnonzero(self.confidence >= floor)
-        kept = kept[np.argsort(-self.confidence[kept], kind="stable")]
+        rank = self.objectness if self.ranks_by_objectness else self.confidence
+        kept = np.flatnonzero(rank >= floor)
+        kept = kept[np.argsort(-rank[kept], kind="stable")]
         if self.nms_iou is not None and len(kept):
             rectangles: Any = self.boxes[kept].astype(np.float64)
             rectangles[:, 2:] -= rectangles[:, :2]
-            kept = kept[list(cv2.dnn.NMSBoxes(rectangles, self.confidence[kept].tolist(), 0, self.nms_iou))]
+            kept = kept[list(cv2.dnn.NMSBoxes(rectangles, rank[kept].tolist(), 0, self.nms_iou))]
+        kept = kept[self.confidence[kept] >= floor]
         return np.column_stack([self.boxes[kept[:limit]], self.confidence[kept[:limit]]])
 
     def scores(self, subject: Box | None) -> Scores:

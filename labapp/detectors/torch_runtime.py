@@ -9,8 +9,10 @@ from torch import Tensor, nn
 
 from labapp.base.images import Array
 from labapp.detectors.adapter import Detector
+from labapp.detectors.gpu import GpuMemoryError, explaining_memory
 
 _PIXELS_A_GPU_BATCH = 32 * 640 * 384  # 32 frames of 16:9, as YOLO sees them.
+_LESS_MEMORY = "Not even one picture fits."
 
 
 class ScoringNetwork(nn.Module):
@@ -33,7 +35,9 @@ class TorchRuntime:
         self.description = f"torch {torch.__version__}, {device}, float32"
         self.batch_pixels = 0 if device == "cpu" else _PIXELS_A_GPU_BATCH
         self._device = device
-        self._network = ScoringNetwork(detector.on(device))
+        self._network = ScoringNetwork(detector)
+        with explaining_memory("Not even the detector fits."):
+            detector.on(device)
 
     def run(self, inputs: Iterable[Array], *, with_boxes: bool) -> Iterator[list[Array]]:
         # A batch's results are fetched only once the next is prepared, so the GPU works meanwhile.
@@ -44,9 +48,22 @@ class TorchRuntime:
                 finished = _fetched(running)
                 # TF32, the default for convolutions on recent GPUs, keeps only three decimal digits.
                 with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-                    running = self._network(pixels.to(self._device))[: 3 if with_boxes else 2]
+                    running = self._outputs(pixels)[: 3 if with_boxes else 2]
                 yield from finished
         yield from _fetched(running)
+
+    def _outputs(self, pixels: Tensor) -> tuple[Tensor, ...]:
+        """Run a batch. One that does not fit in the GPU's memory is halved, and so are all later ones."""
+        try:
+            with explaining_memory(_LESS_MEMORY):
+                return self._network(pixels.to(self._device))
+        except GpuMemoryError:
+            if len(pixels) == 1:
+                raise
+        # Outside the handler, whose traceback holds on to the failed batch's tensors.
+        self.batch_pixels = min(self.batch_pixels, pixels[..., 0].numel() // 2)
+        halves = [self._outputs(half) for half in pixels.chunk(2)]
+        return tuple(map(torch.cat, zip(*halves, strict=True)))
 
 
 def _fetched(outputs: tuple[Tensor, ...]) -> list[list[Array]]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from labapp.base.folders import cache_folder
 from labapp.base.progress import Progress, notify, report
-from labapp.detectors.registry import HUB, DetectorSpec
+from labapp.detectors.registry import EXPORT_SUFFIXES, HUB, DetectorSpec
 from labapp.errors import InputError, LabError
 
 _HUB_WEIGHTS = "model.safetensors"
@@ -22,6 +22,8 @@ def local_weights(spec: DetectorSpec) -> Path | None:
     """Find the weights, if they are on this computer: in LABAPP_MODELS, or else in the cache."""
     if isinstance(spec.file, Path):
         return spec.file
+    if spec.function:
+        return None
     for folder in filter(None, (os.environ.get("LABAPP_MODELS"), str(cache_folder() / "models"))):
         if (path := Path(folder) / spec.file).exists():
             return path.resolve()
@@ -44,6 +46,11 @@ def fetch_weights(spec: DetectorSpec) -> Path:
     try:
         return _download(spec, spec.url)
     except Exception as error:  # requests, pooch and the hub's client share no base class.
+        if spec.url == f"{HUB}{spec.file}":
+            raise WeightsUnavailableError(
+                f"There is no folder {spec.file} here, and {spec.url} did not give {', '.join(_HUB_FILES)} "
+                f"({type(error).__name__}). Check the name, or download those files elsewhere and give their folder."
+            ) from error
         raise WeightsUnavailableError(
             f"The weights of {spec.name} are not on this computer, and "
             f"{spec.url} did not give them ({type(error).__name__}). "
@@ -64,7 +71,17 @@ def _download(spec: DetectorSpec, url: str) -> Path:
 
 
 def file_sha256(file: Path) -> str:
-    """Hash a file of weights, whatever it holds."""
+    """Hash a file of weights. An export's hash also covers its other files, since they decide its scores too."""
+    if file.suffix.lower() not in EXPORT_SUFFIXES:
+        return _own_sha256(file)
+    from labapp.detectors.exports.formats import open_export
+
+    export = open_export(file)
+    parts = [_own_sha256(each) for each in (file, *export.data_files)] + export.settings_beside()
+    return parts[0] if len(parts) == 1 else hashlib.sha256("\n".join(parts).encode()).hexdigest()
+
+
+def _own_sha256(file: Path) -> str:
     try:
         with file.open("rb") as weights:
             return hashlib.file_digest(weights, "sha256").hexdigest()
@@ -75,6 +92,8 @@ def file_sha256(file: Path) -> str:
 def weights_sha256(spec: DetectorSpec, path: Path) -> str:
     """Hash the weights. A file that is not the one published under this name is refused."""
     file = path / _HUB_WEIGHTS if path.is_dir() else path
+    if path.is_dir() and not file.exists():
+        raise InputError(f"{path} has no {_HUB_WEIGHTS}. Write it with transformers' save_pretrained, in one file.")
     digest = file_sha256(file)
     if not digest.startswith(spec.sha256 or ""):
         raise InputError(

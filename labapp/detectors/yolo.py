@@ -1,4 +1,4 @@
-"""Original YOLOv5, with its objectness, and the current Ultralytics models, which have none."""
+"""Original YOLOv5, with its objectness, and the current Ultralytics models and their RT-DETR, which have none."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,9 +9,21 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from labapp.base.classes import person_classes
-from labapp.detectors.adapter import Candidates, Detector, cells, corners, product_logit, strongest
+from labapp.base.classes import ModelClasses, model_classes
+from labapp.detectors.adapter import (
+    Candidates,
+    Detector,
+    cells,
+    corners,
+    from_fractions,
+    product_logit,
+    stretched,
+    strongest,
+    thys_logit,
+)
 from labapp.detectors.checkpoint import Checkpoint, read_checkpoint
+from labapp.detectors.defences import LUMA
+from labapp.detectors.options import THYS
 from labapp.detectors.preprocessing import Preprocessing
 from labapp.detectors.quiet_ultralytics import tasks
 from labapp.errors import InputError
@@ -22,6 +34,7 @@ _ONE_TO_ONE = "one2one_"
 _BOX_AND_OBJECTNESS = 5  # The outputs of each YOLOv5 anchor that come before its classes.
 _YOLOV5_HEADS = ("models.yolo.Detect", "models.yolo.Segment")
 _ULTRALYTICS_HEADS = ("Detect", "v10Detect", "Pose", "Pose26", "Segment", "Segment26")
+_RT_DETR_HEAD = "RTDETRDecoder"
 
 
 def features_of(body: Iterable[Any], levels: Sequence[int], images: Tensor) -> list[Tensor]:
@@ -37,17 +50,22 @@ def features_of(body: Iterable[Any], levels: Sequence[int], images: Tensor) -> l
 
 
 class _Yolo(Detector):
-    def __init__(self, checkpoint: Checkpoint) -> None:
+    classes: ModelClasses
+    luma: Tensor
+
+    def __init__(self, checkpoint: Checkpoint, classes: ModelClasses) -> None:
         super().__init__()
         head: Any = checkpoint.head
         self.body = checkpoint.body
         self.levels: list[int] = list(head.f)
-        self.strides: list[float] = head.stride.tolist()
-        stride = int(max(self.strides))
-        self.preprocessing = Preprocessing(math.ceil(checkpoint.image_size / stride) * stride, pad_to_multiple=stride)
+        self.classes = classes
+        self.is_grey = checkpoint.channels == 1
+        self.register_buffer("luma", torch.tensor(LUMA).view(3, 1, 1))
 
     def features(self, images: Tensor) -> list[Tensor]:
         """Run the body, and give the feature maps that the head reads."""
+        if self.is_grey:
+            images = (images * self.luma.to(images.dtype)).sum(1, keepdim=True)
         return features_of(self.body, self.levels, images)
 
     def fuse(self) -> None:
@@ -57,17 +75,29 @@ class _Yolo(Detector):
         holder.fuse(verbose=False)
 
 
-class YoloV5(_Yolo):
+class _GridYolo(_Yolo):
+    def __init__(self, checkpoint: Checkpoint, classes: ModelClasses) -> None:
+        super().__init__(checkpoint, classes)
+        head: Any = checkpoint.head
+        self.strides: list[float] = head.stride.tolist()
+        stride = int(max(self.strides))
+        long_side = math.ceil(checkpoint.image_size / stride) * stride
+        self.preprocessing = Preprocessing(long_side, pad_to_multiple=stride, grey=self.is_grey)
+
+
+class YoloV5(_GridYolo):
     """An original YOLOv5, which has anchors and an objectness."""
 
     has_objectness = True
     nms_iou = 0.45
     anchors: Tensor
 
-    def __init__(self, checkpoint: Checkpoint, people: list[int]) -> None:
-        super().__init__(checkpoint)
+    def __init__(self, checkpoint: Checkpoint, classes: ModelClasses, as_thys: bool) -> None:
+        super().__init__(checkpoint, classes)
         head: Any = checkpoint.head
-        kept = [*range(_BOX_AND_OBJECTNESS), *(_BOX_AND_OBJECTNESS + person for person in people)]
+        self.as_thys = as_thys
+        needed = range(head.nc) if as_thys else classes.subjects
+        kept = [*range(_BOX_AND_OBJECTNESS), *(_BOX_AND_OBJECTNESS + number for number in needed)]
         rows = [anchor * head.no + row for anchor in range(head.na) for row in kept]
         self.rows_an_anchor = len(kept)
         self.outputs = nn.ModuleList(_only_rows(conv, rows) for conv in head.m)
@@ -84,17 +114,21 @@ class YoloV5(_Yolo):
             centre = (shift - 0.5 + cells(feature)) * self.strides[level]
             boxes.append(corners(centre, growth**2 * self.anchors[level, :, None]).flatten(1, 2))
             logits.append(raw[..., 4:].flatten(1, 2))
-        objectness, *classes = torch.cat(logits, 1).unbind(-1)
-        person = strongest(classes)
-        return Candidates(torch.cat(boxes, 1), product_logit(objectness, person), objectness)
+        table = torch.cat(logits, 1)
+        objectness, classes = table[..., 0], table[..., 1:]
+        if self.as_thys:
+            person = thys_logit(objectness, classes, self.classes.subjects)
+        else:
+            person = product_logit(objectness, strongest(classes.unbind(-1)))
+        return Candidates(torch.cat(boxes, 1), person, objectness)
 
 
-class Ultralytics(_Yolo):
+class Ultralytics(_GridYolo):
     """YOLOv8 or later, which has neither anchors nor an objectness."""
 
-    def __init__(self, checkpoint: Checkpoint, people: list[int], prefixes: list[str]) -> None:
+    def __init__(self, checkpoint: Checkpoint, classes: ModelClasses, prefixes: list[str]) -> None:
         """`prefixes` names the heads to use."""
-        super().__init__(checkpoint)
+        super().__init__(checkpoint, classes)
         self.nms_iou = 0.7 if _ONE_TO_MANY in prefixes else None
         self.box_branches, self.class_branches = (
             nn.ModuleList(branch for prefix in prefixes for branch in getattr(checkpoint.head, prefix + name))
@@ -102,7 +136,7 @@ class Ultralytics(_Yolo):
         )
         branch: Any
         for branch in self.class_branches:
-            branch[-1] = _only_rows(branch[-1], people)
+            branch[-1] = _only_rows(branch[-1], classes.subjects)
         for branch in self.box_branches:
             self.bin_count: int = branch[-1].out_channels // 4
         self.fuse()
@@ -122,6 +156,25 @@ class Ultralytics(_Yolo):
         return Candidates(torch.cat(boxes, 1), person, person)
 
 
+class RtDetr(_Yolo):
+    """Ultralytics' RT-DETR. Its candidates are its queries, which need no suppression."""
+
+    picks_proposals = True
+
+    def __init__(self, checkpoint: Checkpoint, classes: ModelClasses) -> None:
+        super().__init__(checkpoint, classes)
+        side = checkpoint.image_size
+        self.preprocessing = Preprocessing.into(side, side, placing="stretch", grey=self.is_grey)
+        self.head: Any = checkpoint.head
+        self.fuse()
+
+    def forward(self, images: Tensor) -> Candidates:
+        self.head.shapes = []  # Or it keeps its anchors from the last call, which may have been on another device.
+        _, (boxes, logits, *_) = self.head(self.features(stretched(images, self.preprocessing)))
+        person = strongest([logits[0, ..., number].float() for number in self.classes.subjects])
+        return Candidates(from_fractions(boxes[0], images), person, person)
+
+
 def _only_rows(conv: nn.Conv2d, rows: list[int]) -> nn.Conv2d:
     """The other classes are never logged, so they are not computed."""
     assert conv.bias is not None
@@ -131,33 +184,48 @@ def _only_rows(conv: nn.Conv2d, rows: list[int]) -> nn.Conv2d:
     return conv
 
 
-def load_either(weights: Path, head: str | None = None) -> Detector:
-    """Load a YOLO of whichever kind the file holds."""
-    return adapted(read_checkpoint(weights), weights, head)
+def load_either(weights: Path, head: str | None = None, classes: Sequence[str] = ()) -> Detector:
+    """Load a model of whichever kind the file holds."""
+    return adapted(read_checkpoint(weights), weights, head, classes)
 
 
-def adapted(checkpoint: Checkpoint, weights: Path, head: str | None = None) -> Detector:
+def adapted(checkpoint: Checkpoint, weights: Path, head: str | None = None, classes: Sequence[str] = ()) -> Detector:
     """Make a detector that takes the checkpoint's layers for its own. `weights` names them in messages."""
     is_yolov5 = checkpoint.head_class in _YOLOV5_HEADS
-    if not is_yolov5 and checkpoint.head_class.rpartition(".")[2] not in _ULTRALYTICS_HEADS:
+    head_name = checkpoint.head_class.rpartition(".")[2]
+    if not is_yolov5 and head_name not in (*_ULTRALYTICS_HEADS, _RT_DETR_HEAD):
         raise InputError(f"{weights} is not a detector that labapp can read: its head is {checkpoint.head_class}.")
-    people = person_classes(checkpoint.names, weights)
+    if checkpoint.channels not in (1, 3):
+        raise InputError(f"{weights} takes pictures of {checkpoint.channels} channels, and labapp has colour or grey.")
+    chosen = model_classes(checkpoint.names, weights, classes)
+    if is_yolov5 and head in (None, THYS):
+        return YoloV5(checkpoint, chosen, as_thys=head == THYS)
+    if head == THYS:
+        raise InputError(f"{weights} has no objectness, so `:{THYS}` means nothing.")
     present = [prefix for prefix in (_ONE_TO_MANY, _ONE_TO_ONE) if getattr(checkpoint.head, f"{prefix}cv2", None)]
     wanted = {None: present[:1], "one2one": [_ONE_TO_ONE], "both": [_ONE_TO_MANY, _ONE_TO_ONE]}[head]
     if not set(wanted) <= set(present):
         raise InputError(f"{weights} has only one head, so `:{head}` means nothing.")
-    return YoloV5(checkpoint, people) if is_yolov5 else Ultralytics(checkpoint, people, wanted)
+    return RtDetr(checkpoint, chosen) if head_name == _RT_DETR_HEAD else Ultralytics(checkpoint, chosen, wanted)
 
 
-def load_yolov5(weights: Path) -> Detector:
+def load_yolov5(weights: Path, head: str | None = None, classes: Sequence[str] = ()) -> Detector:
     """Load a file that must hold an original YOLOv5."""
-    if not isinstance(detector := load_either(weights), YoloV5):
+    if not isinstance(detector := load_either(weights, head, classes), YoloV5):
         raise InputError(f"{weights} is not an original YOLOv5: it has no objectness. Is it a renamed 'u' model?")
     return detector
 
 
-def load_ultralytics(weights: Path, head: str | None = None) -> Detector:
+def load_ultralytics(weights: Path, head: str | None = None, classes: Sequence[str] = ()) -> Detector:
     """Load a file that must hold YOLOv8 or later."""
-    if not isinstance(detector := load_either(weights, head), Ultralytics):
-        raise InputError(f"{weights} holds an original YOLOv5, not the model that its name promises.")
+    if not isinstance(detector := load_either(weights, head, classes), Ultralytics):
+        kind = "an original YOLOv5" if isinstance(detector, YoloV5) else "an RT-DETR"
+        raise InputError(f"{weights} holds {kind}, not the model that its name promises.")
+    return detector
+
+
+def load_rt_detr(weights: Path, classes: Sequence[str] = ()) -> Detector:
+    """Load a file that must hold Ultralytics' RT-DETR."""
+    if not isinstance(detector := load_either(weights, None, classes), RtDetr):
+        raise InputError(f"{weights} holds a YOLO, not the model that its name promises.")
     return detector

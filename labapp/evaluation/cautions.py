@@ -13,6 +13,8 @@ PATCH_SAW_THE_PICTURES = "a patch was trained on evaluated pictures"
 MODEL_SAW_THE_PICTURES = "a model was trained on evaluated pictures"
 SHARED_NAME = "different weights share a name"
 NO_FRESH_PATCH = "no patch was trained against the hardened model"
+OTHER_CLASS = "the labels lack the chosen class"
+HIGHER_FLOOR = "a model hides its weak boxes"
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,20 @@ def namesake_cautions(patch: str, record: PatchRecord, weights: Mapping[str, str
         Caution(text, SHARED_NAME, patch, detector)
         for detector, sha256 in weights.items()
         if (text := namesake_warning(patch, record, detector, sha256))
+    ]
+
+
+def floor_cautions(own_floors: Mapping[str, float], floor: float) -> list[Caution]:
+    """Find the detectors that hide boxes which the recipe, with its lower `floor`, would have counted."""
+    return [
+        Caution(
+            f"{name} hides boxes under {own:g}, so its AP is counted down to {own:g}, and not to {floor:g}. "
+            f"To compare it with other detectors, set score_floor={own:g}.",
+            HIGHER_FLOOR,
+            detector=name,
+        )
+        for name, own in own_floors.items()
+        if own > floor
     ]
 
 

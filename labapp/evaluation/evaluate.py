@@ -1,7 +1,7 @@
 """Any patches against any detectors, on one dataset by one recipe."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
 from importlib.metadata import version
@@ -15,15 +15,17 @@ import torch
 from labapp.base.metrics import OUTCOME_NAMES
 from labapp.base.outputs import claim, results_folder
 from labapp.base.progress import Progress, report, warn
-from labapp.datasets.dataset import Dataset, read_dataset
-from labapp.detectors.registry import resolve_all
+from labapp.datasets.dataset import Dataset
+from labapp.detectors.registry import AnyDetector, resolve_all
 from labapp.detectors.scorer import Scorer
-from labapp.evaluation.cautions import Caution, for_row, patch_cautions, texts
+from labapp.errors import InputError
+from labapp.evaluation.cautions import Caution, floor_cautions, for_row, patch_cautions, texts
+from labapp.evaluation.labels import LabelsByDetector
 from labapp.evaluation.outputs import file_list, write_evaluation
 from labapp.evaluation.people import people_table, with_outcomes
-from labapp.evaluation.precision import LOWEST_SCORE, Ranking, measure
+from labapp.evaluation.precision import LOWEST_SCORE, Ranking, measure, method
 from labapp.evaluation.result import Evaluation, other_sizes
-from labapp.evaluation.trials import Bench, Trial, uses_labels
+from labapp.evaluation.trials import Bench, Trial, require_usable_thresholds, uses_labels
 from labapp.patching.apply import as_tensor
 from labapp.patching.sampling import median_filtered
 from labapp.protocol.patches import Patch, control_kind, read_patches
@@ -36,7 +38,7 @@ _KIND = "evaluation"
 
 def evaluate(
     patches: Sequence[str | Path],
-    detectors: Sequence[str],
+    detectors: Sequence[AnyDetector],
     data: str | Path,
     recipe: str | Path = "thys",
     overrides: Overrides = (),
@@ -48,7 +50,9 @@ def evaluate(
     settings = read_evaluation_recipe(recipe, overrides)
     shown = read_patches(patches, settings.controls, settings.seed)
     specs = resolve_all(detectors)
-    dataset = read_dataset(data)
+    if not specs:
+        raise InputError("Give at least one detector to evaluate.")
+    labels = LabelsByDetector(data, specs)
     folder = None if out is None else Path(out).expanduser().resolve()
     if folder:
         patch_files = [patch.path for patch in shown.values() if not patch.is_control]
@@ -56,10 +60,13 @@ def evaluate(
 
     report(Progress("Loading", 0, None))
     scorers = [Scorer(spec, device) for spec in specs]  # All are loaded before any work, in case one cannot be.
+    datasets = labels.datasets(scorers)
+    dataset = datasets[scorers[0].name]
     cautions = patch_cautions(shown, dataset, {scorer.name: scorer.identity.weights_sha256 for scorer in scorers})
+    cautions += labels.cautions
     for text in texts(cautions):
         warn(text)
-    evaluation = run_evaluation(shown, scorers, dataset, settings, cautions)
+    evaluation = run_evaluation(shown, scorers, dataset, settings, cautions, datasets)
 
     if folder:
         report(Progress("Drawing the figures", 0, None))
@@ -74,15 +81,26 @@ def run_evaluation(
     dataset: Dataset,
     settings: EvaluationRecipe,
     cautions: Sequence[Caution] = (),
+    datasets: Mapping[str, Dataset] | None = None,
 ) -> Evaluation:
-    """Evaluate patches and detectors that are already loaded."""
+    """Evaluate patches and detectors that are already loaded.
+
+    `datasets` has, by a detector's name, the same pictures with the labels of that detector's own classes.
+    """
+    if settings.score == "thys":
+        scorers = [scorer.as_thys() for scorer in scorers]
+    for scorer in scorers:
+        require_usable_thresholds(scorer, dataset, settings)
+    floor = max(settings.score_floor, LOWEST_SCORE)
+    own_floors = {scorer.name: scorer.runtime.traits.score_floor for scorer in scorers}
+    cautions = [*cautions, *floor_cautions(own_floors, floor)]
     record = _record(settings, dataset, shown, scorers) | {"cautions": texts(cautions)}
-    evaluation = Evaluation(settings, max(settings.score_floor, LOWEST_SCORE), record, list(cautions))
+    evaluation = Evaluation(settings, floor, record, list(cautions))
     truth = "labels" if uses_labels(dataset, settings) else "detector"
     for scorer in scorers:
         clean = Trial(CLEAN, examples=[])
         trials = list(_trials(shown, settings))
-        bench = Bench(scorer, dataset, settings, f"Evaluating {scorer.name}")
+        bench = Bench(scorer, (datasets or {}).get(scorer.name, dataset), settings, f"Evaluating {scorer.name}")
         with _one_torch_thread():
             bench.run_clean(clean)
             bench.run_patched(trials, clean)
@@ -102,7 +120,7 @@ def run_evaluation(
                     "is_control": name == CLEAN or shown[name].is_control,
                     "truth": truth,
                     "recipe": settings.name,
-                    "method": evaluation.method,
+                    "method": method(settings, max(floor, own_floors[scorer.name])),
                     "shape": "" if name == CLEAN else shown[name].shape,
                     "caution": for_row(cautions, name, scorer.name),
                     **shares,
@@ -150,6 +168,7 @@ def _record(
         "patches": {name: hashlib.sha256(patch.source).hexdigest() for name, patch in patches.items()},
         "detectors": {
             scorer.name: {key: scorer.provenance()[key] for key in ("weights_sha256", "score_kind", "runtime")}
+            | {"score_floor": scorer.runtime.traits.score_floor}
             for scorer in scorers
         },
         "versions": {name: version(name) for name in ("labapp", "numpy", "pillow", "torch")},

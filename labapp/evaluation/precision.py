@@ -117,11 +117,15 @@ def method(recipe: EvaluationRecipe, floor: float) -> str:
         "steps": "the area under the raw precision-recall steps at IoU 0.5, without interpolation",
         "coco": "COCO's, interpolated at 101 recalls and averaged over IoU 0.5 to 0.95",
     }[recipe.formula]
+    ranking = (
+        " A detector with an objectness is scored by that alone, as in Thys's code." if recipe.score == "thys" else ""
+    )
     return (
         f"AP is {formula}, counting up to {recipe.max_detections} detections an image down to a score of {floor:g}; "
         f"its 95% interval is from {recipe.resamples} resamples of the images. "
         f"Recall and false boxes are at a score of {recipe.operating_score:g} and IoU 0.5. "
         "At that score, each person is seen whole (a box has that IoU), seen in part (a box lies on them), or unseen."
+        f"{ranking}"
     )
 
 

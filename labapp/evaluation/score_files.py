@@ -16,7 +16,7 @@ from labapp.base.progress import counted, notify, with_current_listener
 from labapp.base.text import as_cell
 from labapp.datasets import video
 from labapp.datasets.listing import files_under, walk
-from labapp.detectors.registry import resolve_all
+from labapp.detectors.registry import AnyDetector, resolve_all
 from labapp.detectors.scorer import Scorer
 from labapp.errors import InputError
 from labapp.settings.fields import one_or_more
@@ -44,7 +44,7 @@ class _Frame(NamedTuple):
 
 
 def score_files(
-    inputs: Sequence[str | Path], detectors: Sequence[str], out: str | Path, *, device: str | None = None
+    inputs: Sequence[str | Path], detectors: Sequence[AnyDetector], out: str | Path, *, device: str | None = None
 ) -> ScoredFiles:
     """Write a row to the CSV file `out` for each frame of the inputs and each detector."""
     out = Path(out)

@@ -15,6 +15,7 @@ from labapp.base.progress import counted
 from labapp.base.shared_work import SharedResult
 from labapp.datasets.dataset import Dataset
 from labapp.datasets.sample import Labels, Sample
+from labapp.detectors.floors import require_above_floor
 from labapp.detectors.preprocessing import Prepared, Preprocessing
 from labapp.detectors.scorer import Scorer
 from labapp.errors import InputError
@@ -58,6 +59,14 @@ class Trial:
 def uses_labels(dataset: Dataset, recipe: EvaluationRecipe) -> bool:
     """Tell whether the truth is the dataset's labels, and not the detector's own clean boxes."""
     return recipe.truth == "labels" and dataset.layout != "unlabelled"
+
+
+def require_usable_thresholds(scorer: Scorer, dataset: Dataset, recipe: EvaluationRecipe) -> None:
+    """Refuse a recipe that draws a line where the detector hides its boxes."""
+    floor = scorer.runtime.traits.score_floor
+    require_above_floor(scorer.name, floor, recipe.operating_score, "The recipe's operating_score")
+    if not uses_labels(dataset, recipe):
+        require_above_floor(scorer.name, floor, recipe.truth_score, "The recipe's truth_score")
 
 
 class Bench:

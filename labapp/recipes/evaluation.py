@@ -22,6 +22,8 @@ class EvaluationRecipe(Settings):
     truth_score: Share = 0.4
     nms_iou: Annotated[Share | None, NoneOr] = None
     """None is each detector's own."""
+    score: Annotated[Literal["own", "thys"], AnyCase] = Field("own", exclude_if=lambda score: score == "own")
+    """With thys, YOLOv2 and the original YOLOv5 are read as Thys's code reads them: by their objectness alone."""
     score_floor: Share
     max_detections: int = Field(ge=1, le=10_000)
     formula: Annotated[Literal["steps", "coco"], AnyCase]

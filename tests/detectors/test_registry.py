@@ -40,7 +40,7 @@ def test_every_ultralytics_name_is_one_that_ultralytics_publishes():
     from ultralytics.utils.downloads import GITHUB_ASSETS_NAMES
 
     files = {resolve(name).file for name in names() if "ultralytics/assets" in (resolve(name).url or "")}
-    assert len(files) == 26
+    assert len(files) == 33
     assert files <= GITHUB_ASSETS_NAMES
     assert resolve("faster-rcnn").url == FasterRCNN_ResNet50_FPN_Weights.COCO_V1.url
 

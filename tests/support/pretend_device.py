@@ -5,7 +5,7 @@ training. Here the numbers are real and are computed on the CPU, but tensors tha
 are there. As on Apple's GPUs, they refuse to meet the CPU's tensors, to be read by NumPy, and to be float64.
 """
 
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from unittest import mock
 
 import torch
@@ -108,9 +108,13 @@ class _Mode(TorchFunctionMode):
 
 
 @contextmanager
-def pretend_device():
-    """Make `DEVICE` exist. Gives the count of the convolutions that have run on it, and on the CPU."""
+def pretend_device(*, checked=False):
+    """Make `DEVICE` exist. Gives the count of the convolutions that have run on it, and on the CPU.
+
+    Unless `checked`, detectors count as having been compared with the CPU already.
+    """
     with (
+        nullcontext() if checked else mock.patch("labapp.detectors.gpu_check.check_once"),
         mock.patch("labapp.training.train.choose_device", str),
         mock.patch("labapp.detectors.scorer.choose_device", str),
         mock.patch("torch.backends.mps.is_available", return_value=True),

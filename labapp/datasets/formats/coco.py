@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
-from labapp.base.classes import person_classes
+from labapp.base.classes import person_classes, person_name
 from labapp.datasets.formats.reading import read_json
 from labapp.datasets.formats.shapes import LabelledPicture, LabelSet, Shape, from_corner, is_marked_ignored, stated_size
 from labapp.datasets.notices import some_of
@@ -77,7 +77,7 @@ class Instances(_Record):
             category = annotation.category_id
             if category in names:
                 shapes[annotation.image_id].append(
-                    annotation.shape("person" if category in people else names[category])
+                    annotation.shape(person_name() if category in people else names[category])
                 )
         if shapes and not any(image.id in shapes for image in self.images):
             raise InputError(f"In {file}, no person's image_id is the id of one of its images.")
@@ -85,7 +85,7 @@ class Instances(_Record):
             LabelledPicture(shapes.get(image.id, []), stated_size(image.width, image.height), image.file_name)
             for image in self.images
         ]
-        return LabelSet(pictures, [*names.values(), "person"], self._notices_of_strays(file, names))
+        return LabelSet(pictures, [*names.values(), person_name()], self._notices_of_strays(file, names))
 
     def _notices_of_strays(self, file: Path, names: Mapping[int, str]) -> list[str]:
         strays: dict[str, set[int] | set[str]] = {

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from labapp.base.classes import person_classes
+from labapp.base.classes import chosen_classes, person_classes, person_name
 from labapp.datasets.formats.class_lists import ClassList, read_class_list
 from labapp.datasets.formats.reading import numbered_lines
 from labapp.datasets.formats.shapes import LabelledPicture, Shape
@@ -37,8 +37,10 @@ def read_yolo(files: Iterable[Path], classes: ClassList | Path | None, finder: P
 
 
 def _class_names(classes: ClassList | None, lines: Sequence[Line]) -> dict[int, str]:
-    """With no list of classes, the person is class 0, as in COCO."""
+    """With no list of classes, the person is class 0, as in COCO, unless classes are chosen by number."""
     if classes is None:
+        if numbers := [name for name in chosen_classes() if name.isdecimal()]:
+            return {int(number): number for number in numbers}
         if lines and all(line.class_number for line in lines):
             raise InputError(
                 f"No label in {lines[0].file.parent} has class 0, which is the person unless the classes are named. "
@@ -52,7 +54,7 @@ def _class_names(classes: ClassList | None, lines: Sequence[Line]) -> dict[int, 
                 f"it has the class {line.class_number}, but the classes are {min(classes.names)} to "
                 f"{max(classes.names)} in {classes.file}."
             )
-    return dict(classes.names) | dict.fromkeys(people, "person")
+    return dict(classes.names) | dict.fromkeys(people, person_name())
 
 
 def _read_lines(file: Path) -> list[Line]:

@@ -30,7 +30,8 @@ _LOWEST_PRIORITY = psutil.IDLE_PRIORITY_CLASS if os.name == "nt" else 19
 class DetectorServer:
     """Answers the calls of `LoadedDetectors`, whose methods these are."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, gives_way: bool) -> None:
+        self._gives_way = gives_way
         self._scorers: dict[DetectorIdentity, Scorer] = {}
 
     def load(self, spec: DetectorSpec, device: str | None) -> dict[str, Any]:
@@ -41,16 +42,19 @@ class DetectorServer:
         return scorer.provenance()
 
     def people(self, detector: DetectorIdentity, pixels: Array) -> Array:
-        _lower_priority()
-        (detections,) = self._scorers[detector].detect([pixels])
+        (detections,) = self._scorer(detector).detect([pixels])
         return replace(detections, nms_iou=None).people(MIN_CONFIDENCE, limit=_MAX_CANDIDATES)
 
     def score(
         self, detector: DetectorIdentity, archive: Path, frames: Sequence[int], subjects: Sequence[Box | None]
     ) -> list[Scores]:
-        _lower_priority()
-        found = self._scorers[detector].detect(read_frames(archive, frames))
+        found = self._scorer(detector).detect(read_frames(archive, frames))
         return [detections.scores(subject) for detections, subject in zip(found, subjects, strict=True)]
+
+    def _scorer(self, detector: DetectorIdentity) -> "Scorer":
+        if self._gives_way:
+            _lower_priority()
+        return self._scorers[detector]
 
 
 @cache
@@ -65,4 +69,4 @@ def _lower_priority() -> None:
 
 
 if __name__ == "__main__":
-    serve(DetectorServer(), take_pipes())
+    serve(DetectorServer(gives_way=True), take_pipes())

@@ -9,9 +9,10 @@ from labapp.base.child import Child
 from labapp.base.images import Array
 from labapp.base.progress import notify
 from labapp.detectors.identity import DetectorIdentity
-from labapp.detectors.registry import DetectorSpec
+from labapp.detectors.registry import FUNCTION_SOURCE, DetectorSpec
 from labapp.detectors.scores import Scores
 from labapp.errors import LabError
+from labapp.session.scoring.detector_process import DetectorServer
 from labapp.store.schema import DetectorRow
 
 
@@ -31,6 +32,8 @@ class LoadedDetectors:
         self._device = device
         self._process = _start_process()
         self._specs: list[DetectorSpec] = []
+        self._functions = DetectorServer(gives_way=False)
+        """A Python function cannot be sent to another process, so it runs in this one."""
         self._is_closed = False
         self.provenances: list[dict[str, Any]] = []
         """For each detector, in the order of loading, the columns of its row."""
@@ -43,7 +46,7 @@ class LoadedDetectors:
     def load(self, spec: DetectorSpec) -> dict[str, Any]:
         """Load a detector, and give its provenance."""
         notify(f"Loading {spec.name}…")
-        provenance = self._process.call("load", spec, self._device)
+        provenance = self._load(spec)
         self._specs.append(spec)
         self.provenances.append(provenance)
         return provenance
@@ -55,18 +58,28 @@ class LoadedDetectors:
             self._process = _start_process()
         if self._is_closed:  # Perhaps just now, by another thread.
             self.close()
-        if [self._process.call("load", spec, self._device) for spec in self._specs] != self.provenances:
+        if [self._load(spec) for spec in self._specs] != self.provenances:
             raise LabError("A detector's weights have changed since the session began.")
 
     def people(self, detector: DetectorRow, pixels: Array) -> Array:
         """Give the candidates for people [k, 5] in a picture, before suppression."""
-        return self._process.call("people", identity_of(detector), pixels)
+        return self._call("people", detector, pixels)
 
     def score(
         self, detector: DetectorRow, archive: Path, frames: Sequence[int], subjects: Sequence[Box | None]
     ) -> list[Scores]:
         """Score these frames of an archive, each with its subject's box."""
-        return self._process.call("score", identity_of(detector), archive, frames, subjects)
+        return self._call("score", detector, archive, frames, subjects)
+
+    def _load(self, spec: DetectorSpec) -> dict[str, Any]:
+        if spec.function:
+            return self._functions.load(spec, self._device)
+        return self._process.call("load", spec, self._device)
+
+    def _call(self, method: str, detector: DetectorRow, *arguments: object) -> Any:
+        if detector.source.startswith(FUNCTION_SOURCE):
+            return getattr(self._functions, method)(identity_of(detector), *arguments)
+        return self._process.call(method, identity_of(detector), *arguments)
 
 
 def _start_process() -> Child:

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from labapp.base.boxes import Box
 from labapp.base.progress import Progress, report
 from labapp.detectors.identity import weights_name
-from labapp.detectors.registry import resolve, resolve_all
+from labapp.detectors.registry import FUNCTION_SOURCE, AnyDetector, resolve, resolve_all
 from labapp.errors import InputError, LabError
 from labapp.session.importing.presence import check_presence
 from labapp.session.scoring.loaded_detectors import identity_of
@@ -22,7 +22,7 @@ from labapp.store.schema import DetectorRow, FrameRow, SessionRow, StationRow
 def rescore(
     lab: Lab,
     session_key: int | str,
-    detectors: Sequence[str] = (),
+    detectors: AnyDetector | Sequence[AnyDetector] = (),
     *,
     device: str | None = None,
     correction: tuple[int, Box] | None = None,
@@ -38,7 +38,9 @@ def rescore(
         session = find_session(db, session_key)
     if correction:
         station, sides = checked_correction(lab, session.id, *correction)
-    specs = resolve_all(detectors or [row.source for row in session.detectors])
+    # A Python function cannot be found again by its name. It scores only when it is given.
+    own = [row.source for row in session.detectors if not row.source.startswith(FUNCTION_SOURCE)]
+    specs = resolve_all(detectors or own)
     with SessionScorer(lab, device) as scorer:
         rows = _detector_rows(lab, session.id, [scorer.load(spec) for spec in specs])
         if correction:
@@ -89,6 +91,7 @@ def _has_same_name(row: DetectorRow, other: DetectorRow) -> bool:
     return row.name == other.name or (
         weights_name(row.name) == weights_name(other.name)
         and identity.head == other_identity.head
+        and identity.classes == other_identity.classes
         and identity.defences == other_identity.defences
     )
 
