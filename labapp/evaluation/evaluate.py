@@ -1,8 +1,10 @@
 """Any patches against any detectors, on one dataset by one recipe."""
 
 import hashlib
+import os
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from importlib.metadata import version
 from itertools import groupby
@@ -12,14 +14,17 @@ from typing import Any
 import numpy as np
 import torch
 
+from labapp.base.folders import cache_folder
 from labapp.base.metrics import OUTCOME_NAMES
 from labapp.base.outputs import claim, results_folder
 from labapp.base.progress import Progress, report, warn
+from labapp.base.shared_work import sharing_work_in
 from labapp.datasets.dataset import Dataset
 from labapp.detectors.registry import AnyDetector, resolve_all
 from labapp.detectors.scorer import Scorer
 from labapp.errors import InputError
 from labapp.evaluation.cautions import Caution, floor_cautions, for_row, patch_cautions, texts
+from labapp.evaluation.fitted import FittedPictures
 from labapp.evaluation.labels import LabelsByDetector
 from labapp.evaluation.outputs import file_list, write_evaluation
 from labapp.evaluation.people import people_table, with_outcomes
@@ -66,13 +71,24 @@ def evaluate(
     cautions += labels.cautions
     for text in texts(cautions):
         warn(text)
-    evaluation = run_evaluation(shown, scorers, dataset, settings, cautions, datasets)
+    # What a function's results depend on cannot be known, so they are never used again.
+    unfinished = _unfinished_work(folder) if folder and not any(spec.function for spec in specs) else None
+    with sharing_work_in(unfinished) if unfinished else nullcontext():
+        evaluation = run_evaluation(shown, scorers, dataset, settings, cautions, datasets, resumable=bool(unfinished))
 
     if folder:
         report(Progress("Drawing the figures", 0, None))
         with results_folder(folder, _KIND) as draft:
             write_evaluation(evaluation, draft)
+    if unfinished:
+        shutil.rmtree(unfinished, ignore_errors=True)
     return evaluation
+
+
+def _unfinished_work(out: Path) -> Path:
+    """Give the folder in which an evaluation into `out` saves its passes, so that it can go on if it is stopped."""
+    digest = hashlib.sha256(os.fsencode(f"{version('labapp')} {out}")).hexdigest()
+    return cache_folder() / "evaluations" / digest
 
 
 def run_evaluation(
@@ -82,6 +98,8 @@ def run_evaluation(
     settings: EvaluationRecipe,
     cautions: Sequence[Caution] = (),
     datasets: Mapping[str, Dataset] | None = None,
+    *,
+    resumable: bool = False,
 ) -> Evaluation:
     """Evaluate patches and detectors that are already loaded.
 
@@ -97,13 +115,14 @@ def run_evaluation(
     record = _record(settings, dataset, shown, scorers) | {"cautions": texts(cautions)}
     evaluation = Evaluation(settings, floor, record, list(cautions))
     truth = "labels" if uses_labels(dataset, settings) else "detector"
+    fitted = FittedPictures(settings)
     for scorer in scorers:
         clean = Trial(CLEAN, examples=[])
         trials = list(_trials(shown, settings))
-        bench = Bench(scorer, (datasets or {}).get(scorer.name, dataset), settings, f"Evaluating {scorer.name}")
+        bench = Bench(scorer, (datasets or {}).get(scorer.name, dataset), settings, f"Evaluating {scorer.name}", fitted)
         with _one_torch_thread():
             bench.run_clean(clean)
-            bench.run_patched(trials, clean)
+            bench.run_patched(trials, clean, resumable=resumable)
         people = people_table(dataset, bench.source_people)
         for (name, size), group in groupby([clean, *trials], key=lambda trial: (trial.name, trial.size)):
             runs = list(group)  # Several, where grey is a mean over levels.

@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from labapp.base.text import file_names, write_csv
+from labapp.detectors.drawing import with_boxes
 from labapp.evaluation.cautions import with_headlines
 from labapp.evaluation.precision import ap_label
 from labapp.evaluation.result import Evaluation
@@ -94,4 +95,9 @@ def _figures(evaluation: Evaluation, transfer: pd.DataFrame) -> Iterator[tuple[s
     for name, stem in file_names(transfer.columns).items():
         heading = f"{name}: people at a score of {recipe.operating_score:g} or more"
         doubts = [each for each in evaluation.doubts if each.detector in (None, name)]
-        yield f"contact-sheet-{stem}", contact_sheet(evaluation.examples[name], title=with_headlines(heading, doubts))
+        # A crowd has hundreds of boxes, which take seconds as a figure's own shapes.
+        rows = {
+            patch: [(with_boxes(pixels, boxes.tolist()), boxes[:0]) for pixels, boxes in cells]
+            for patch, cells in evaluation.examples[name].items()
+        }
+        yield f"contact-sheet-{stem}", contact_sheet(rows, title=with_headlines(heading, doubts))

@@ -13,11 +13,14 @@ from torch.nn.functional import hardtanh
 from labapp.base.boxes import clipped, intersection
 from labapp.base.images import GAMMA, Array
 from labapp.patching.layout import NOISE_OFFSETS, Layout
-from labapp.patching.sampling import at_points, over_areas
+from labapp.patching.sampling import RunningSums, at_points, over_areas
 from labapp.recipes.placement import Placement
 
 _SCREEN_BLACK = 0.1  # The level at which a camera sees a dark screen in a lit room.
 _TOE = 0.05  # A screen's black gives some light, which also keeps the gradient at black from vanishing.
+
+LitCopies = dict[tuple[float, float, int], Tensor | RunningSums]
+"""One patch under each gain, offset and noise that it has had, ready to be sampled."""
 
 
 def as_tensor(pixels: Array) -> Tensor:
@@ -30,28 +33,44 @@ def as_pixels(images: Tensor) -> Array:
     return (images.detach() * 255).round_().clamp_(0, 255).byte().movedim(-3, -1).contiguous().cpu().numpy()
 
 
-def apply_patch(images: Tensor, patch: Tensor, layout: Layout, settings: Placement) -> Tensor:
+def apply_patch(
+    images: Tensor, patch: Tensor, layout: Layout, settings: Placement, kept: LitCopies | None = None
+) -> Tensor:
     """Put `patch` [3, h, w] on `images` [batch, 3, height, width], as the layout says. All are in [0, 1].
 
-    The median filter is the caller's to apply, once for all copies.
+    The median filter is the caller's to apply, once for all copies. Calls that differ only in the patch's size can
+    share `kept`, and then light each copy only once.
     """
     count = len(layout.image)
     gamma = GAMMA if settings.linear_light else 1
     is_lit_once = settings.lighting == "shared"
     versions = min(count, 1) if is_lit_once else count
-    lit = [_lit(patch, layout, copy, settings) for copy in range(versions)]
-    if settings.linear_light:
-        lit = [(each + _TOE) ** GAMMA for each in lit]
+    is_averaged = settings.sampling == "area"
+    kept = {} if kept is None else kept
+    lit = []
+    for copy in range(versions):
+        lighting = layout.gain[copy], layout.offset[copy], layout.noise_start[copy] if settings.noise else 0
+        if lighting not in kept:
+            levels = _lit(patch, layout, copy, settings)
+            values = (levels + _TOE) ** GAMMA if settings.linear_light else levels
+            kept[lighting] = RunningSums.of(values) if is_averaged else values
+        lit.append(kept[lighting])
     if layout.screens is not None:
         dark = patch.new_full((3, 1, 1), _SCREEN_BLACK)
         images = paint(images, [dark] * count, layout.image, layout.screens, averaged=False)
     if is_lit_once:
         lit *= count
-    return paint(images, lit, layout.image, layout.corners, averaged=settings.sampling == "area", gamma=gamma)
+    return paint(images, lit, layout.image, layout.corners, averaged=is_averaged, gamma=gamma)
 
 
 def paint(
-    images: Tensor, patches: Sequence[Tensor], image: Array, corners: Array, *, averaged: bool = True, gamma: float = 1
+    images: Tensor,
+    patches: Sequence[Tensor | RunningSums],
+    image: Array,
+    corners: Array,
+    *,
+    averaged: bool = True,
+    gamma: float = 1,
 ) -> Tensor:
     """Put each patch on its image, between its corners [n, 4, 2]. Only the pixels near a patch are computed.
 
@@ -68,13 +87,8 @@ def paint(
     places = (to_device(image[order], images.device).index_select(0, owner) * height + y) * width + x
     points, footprints = _in_patch(corners[order], owner, x, y)
 
-    # Copies of one tensor are sampled together.
-    colour = torch.cat(
-        [
-            _sampled(patches[order[first]], points[part], footprints[part], averaged)
-            for first, part in _runs([id(patches[copy]) for copy in order], counts)
-        ]
-    )
+    in_order = [patches[copy] for copy in order]
+    colour = _colours(in_order, counts, owner, points, footprints if averaged else None)
     if gamma != 1:
         colour = colour.clamp(min=_TOE**gamma / 2) ** (1 / gamma) - _TOE
     # The share of each pixel that a copy covers, which smooths its edge; less what the copies above it hide.
@@ -149,20 +163,29 @@ def _in_patch(corners: Array, owner: Tensor, x: Tensor, y: Tensor) -> tuple[Tens
     return mapped[:, :2] / mapped[:, 2:].clamp(min=1e-3), rows[:, 9:]
 
 
-def _sampled(patch: Tensor, points: Tensor, footprints: Tensor, averaged: bool) -> Tensor:
-    if not averaged:
-        return at_points(patch, points)
-    # Averaging over one patch pixel is plain interpolation, which is what enlarging needs.
-    least = to_device(1 / np.array(patch.shape[:0:-1], np.float32), patch.device)
-    return over_areas(patch, points, footprints.maximum(least))
+def _colours(
+    patches: Sequence[Any], counts: list[int], owner: Tensor, points: Tensor, footprints: Tensor | None
+) -> Tensor:
+    """Sample each copy at its pixels: over their footprints, or else at their centres."""
+    runs = list(_runs(list(map(id, patches)), counts))  # Copies of one tensor are sampled together.
+    if footprints is None:
+        return torch.cat([at_points(patches[first], points[part]) for first, part in runs])
+    distinct = {id(patch): patch for patch in patches}
+    tables = {
+        key: patch if isinstance(patch, RunningSums) else RunningSums.of(patch) for key, patch in distinct.items()
+    }
+    of_copies = [tables[id(patch)] for patch in patches]
+    sizes = to_device(np.array([table.size for table in of_copies], np.float32), owner.device).index_select(0, owner)
+    means = torch.stack([table.mean for table in of_copies]).index_select(0, owner)
+    return over_areas([(of_copies[first], part) for first, part in runs], points, footprints, sizes) + means
 
 
 def _lit(patch: Tensor, layout: Layout, copy: int, settings: Placement) -> Tensor:
     if layout.gain[copy] == 1 and not layout.offset[copy] and not settings.noise:
         return patch
     noise = noise_like(patch, layout.noise_start[copy])
-    lit = (noise * settings.noise).add_(float(layout.offset[copy])).add(patch, alpha=float(layout.gain[copy]))
-    return hardtanh(lit, 0, 1)  # A clamp, with a quicker backward pass.
+    lit = (noise * settings.noise).add_(float(layout.offset[copy])).add_(patch, alpha=float(layout.gain[copy]))
+    return hardtanh(lit, 0, 1, inplace=not lit.requires_grad)  # A clamp, with a quicker backward pass.
 
 
 def noise_like(tensor: Tensor, start: int) -> Tensor:

@@ -1,5 +1,8 @@
 """A patch's colour at points, or averaged over the area that a pixel covers."""
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
 import cv2
 import numpy as np
 import torch
@@ -12,28 +15,47 @@ def at_points(patch: Tensor, points: Tensor) -> Tensor:
     return grid_sample(patch[None], points[None, None] * 2 - 1, padding_mode="border", align_corners=False)[0, :, 0].T
 
 
-def over_areas(patch: Tensor, points: Tensor, footprints: Tensor) -> Tensor:
-    """Give the exact mean over a rectangle around each point, whose sides [n, 2] are also from 0 to 1.
+class RunningSums(NamedTuple):
+    """A patch as a table from which the mean over any rectangle is read at the same small cost."""
 
-    It is read from a table of running sums, so the cost does not depend on how far the patch shrinks.
+    sums: Tensor
+    """[3, height + 1, width + 1], of the patch less its mean, which keeps them small and so precise."""
+    mean: Tensor
+
+    @classmethod
+    def of(cls, patch: Tensor) -> "RunningSums":
+        mean = patch.detach().mean((1, 2))
+        if patch.requires_grad or not patch.is_cpu or patch.dtype != torch.float32:
+            return cls(pad((patch - mean[:, None, None]).cumsum(2).cumsum(1), (1, 0, 1, 0)), mean)
+        # Several times faster, which counts in a crowd: each copy of a patch is lit in its own way.
+        sums: Any = np.empty(np.add(patch.shape, (0, 1, 1)), np.float32)
+        for channel, level, table in zip(patch.numpy(), mean.numpy(), sums, strict=True):
+            cv2.integral(channel - level, table, cv2.CV_32F)
+        return cls(torch.from_numpy(sums), mean)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """The patch's width and height."""
+        return self.sums.shape[2] - 1, self.sums.shape[1] - 1
+
+
+def over_areas(
+    tables: Sequence[tuple[RunningSums, slice]], points: Tensor, footprints: Tensor, sizes: Tensor
+) -> Tensor:
+    """Give the exact mean over a rectangle around each point, less the patch's own mean.
+
+    Each table is for a slice of the points. The rectangles' sides [n, 2] are from 0 to 1, like the points; `sizes`
+    has the width and height of each point's patch.
     """
-    height, width = patch.shape[1:]
-    mean = patch.detach().mean((1, 2), keepdim=True)  # Taken out first, to keep the sums small and so precise.
-    sums = _running_sums(patch - mean)
+    # Averaging over one patch pixel is plain interpolation, which is what enlarging needs.
+    footprints = footprints.maximum(1 / sizes)
     low, high = ((points.clamp(0, 1) + side * footprints).clamp(0, 1) for side in (-0.5, 0.5))
     (left, top), (right, bottom) = low.T, high.T
-    corners = torch.stack([low, torch.stack([right, top], 1), torch.stack([left, bottom], 1), high])
-    sampled = grid_sample(sums[None], corners[None] * 2 - 1, align_corners=True)[0]
-    top_left, top_right, bottom_left, bottom_right = sampled.unbind(1)
-    inside = top_left - top_right - bottom_left + bottom_right
-    return (inside / ((high - low).prod(1) * (width * height)) + mean[:, 0]).T
-
-
-def _running_sums(patch: Tensor) -> Tensor:
-    if patch.requires_grad or not patch.is_cpu or patch.dtype != torch.float32:
-        return pad(patch.cumsum(2).cumsum(1), (1, 0, 1, 0))
-    # Several times faster, which counts in a crowd: each copy of a patch is lit in its own way.
-    return torch.from_numpy(np.stack([cv2.integral(channel, sdepth=cv2.CV_32F) for channel in patch.numpy()]))
+    corners = torch.stack([low, torch.stack([right, top], 1), torch.stack([left, bottom], 1), high])[None] * 2 - 1
+    sampled = [grid_sample(table.sums[None], corners[:, :, part], align_corners=True)[0] for table, part in tables]
+    top_left, top_right, bottom_left, bottom_right = torch.cat(sampled, 2).unbind(1)
+    across, down = ((high - low) * sizes).T
+    return ((top_left - top_right - bottom_left + bottom_right) / (across * down)).T
 
 
 def median_filtered(patch: Tensor, side: int) -> Tensor:

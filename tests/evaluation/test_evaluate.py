@@ -108,3 +108,35 @@ def test_a_patch_is_compared_with_the_grey_of_its_own_shape(tmp_path):
 
     levels = evaluate(patches, ["yolov5n"], STOCK_PHOTOS, "thys", settings | {"grey_levels": 2}).results
     assert levels["ap"][1] > levels["ap"][2]
+
+
+def test_a_stopped_evaluation_goes_on_from_what_it_saved_and_gives_the_same(tmp_path, monkeypatch):
+    needs.model("yolov5n.pt")
+    monkeypatch.setattr("labapp.evaluation.trials._PICTURES_BETWEEN_SAVES", 1)
+    monkeypatch.setattr("labapp.evaluation.outputs._figures", lambda *_: [])
+    settings = {"image_px": 128, "other_sizes": [0.5], "placement.size": 0.7, "resamples": 100}
+    detect, seen, limit = Scorer.detect, [], []
+
+    def counting(self, images, resize):
+        for found in detect(self, images, resize=resize):
+            if len(seen) in limit:
+                raise KeyboardInterrupt
+            seen.append(found)
+            yield found
+
+    def run(stop_after=None, **changes):
+        seen.clear()
+        limit[:] = [stop_after]
+        return evaluate([], ["yolov5n"], STOCK_PHOTOS, "thys", settings | changes, out=tmp_path / "out").by_size
+
+    monkeypatch.setattr(Scorer, "detect", counting)
+    whole = run()
+    assert len(seen) == 8, "two pictures: clean, with grey at two sizes, and with noise"
+    with pytest.raises(KeyboardInterrupt):
+        run(stop_after=6)
+    pd.testing.assert_frame_equal(run(), whole)
+    assert len(seen) == 3
+    with pytest.raises(KeyboardInterrupt):
+        run(stop_after=6)
+    run(seed=1)
+    assert len(seen) == 6, "only the clean pass is the same"

@@ -112,3 +112,15 @@ def test_a_screen_is_dark_around_its_patch_and_high_on_a_turned_torso():
     row = apply_patch(torch.ones(1, 3, 100, 200), stripes, layout, settings)[0, 0, 40]
     assert row[[70, 85, 115, 130]].tolist() == pytest.approx([1, 0.1, 0.1, 1])
     assert row[90:110].mean().item() == pytest.approx(0.71, abs=0.02), "half of the light, not half of the level"
+
+
+@given(st.booleans(), st.sampled_from(["area", "point"]), st.sampled_from([0, 0.1]))
+def test_sizes_that_share_their_lit_copies_look_as_they_do_alone(linear_light, sampling, noise):
+    settings = Placement(contrast=(0.8, 1.2), noise=noise, linear_light=linear_light, sampling=sampling)
+    boxes = np.array([[20.0, 10, 50, 80], [40, 20, 90, 90], [120, 5, 150, 60]])
+    images, kept = torch.zeros(1, 3, 100, 200), {}
+    for placement in map(settings.at_size, (0.1, 0.3)):
+        layout = draw_layout([boxes], [EXTENT], PATCH.shape[1:], placement, np.random.default_rng(0))
+        shared = apply_patch(images, PATCH, layout, placement, kept)
+        assert torch.equal(shared, apply_patch(images, PATCH, layout, placement))
+    assert len(kept) == len(boxes)
