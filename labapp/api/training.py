@@ -18,6 +18,7 @@ def train(
     recipe: str | Path | None = None,
     overrides: Overrides = (),
     *,
+    source: str | Path | None = None,
     rig: str | Path | None = None,
     lab: LabArgument = None,
     minutes: float | None = None,
@@ -29,6 +30,7 @@ def train(
 ) -> PatchRecord | None:
     """Train a patch against the detectors, and write it to `out` with its record and its loss plot.
 
+    An export has no gradients: give the model that it was made from as `source`, and the record scores both.
     With no `recipe`, the one that suits the detectors' defences and the `rig` is taken. The result is None if
     `should_stop` ended the training early; calling this again with the same arguments goes on from there.
     """
@@ -39,6 +41,7 @@ def train(
             out,
             recipe,
             overrides,
+            source=source,
             rig=rig,
             lab=lab.folder if isinstance(lab, Lab) else lab,
             minutes=minutes,

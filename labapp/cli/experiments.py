@@ -10,6 +10,7 @@ from labapp import api
 from labapp.base.metrics import OUTCOME_NAMES
 from labapp.base.wording import duration
 from labapp.cli.options import Device, Json, LabFolder, Overrides, answer, columns, showing_progress
+from labapp.cli.training import Source
 from labapp.errors import InputError, LabError
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def audit(
     data: Annotated[Path, typer.Option(metavar="DIR", help="Photographs of people: a dataset, or a data.yaml.")],
     out: Out,
     minutes: Annotated[float | None, typer.Option(metavar="M", help="About how long to take: 10 by default.")] = None,
-    source: Annotated[str | None, typer.Option(metavar="D", help="The model that the detector was made from.")] = None,
+    source: Source = None,
     patch: Annotated[list[Path] | None, typer.Option(metavar="P", help="A patch to try too; may be repeated.")] = None,
     overrides: Overrides = None,
     dry_run: DryRun = False,

@@ -10,6 +10,9 @@ from labapp import api
 from labapp.cli.options import Detectors, Device, Json, LabFolder, Overrides, answer, showing_progress
 from labapp.errors import LabError
 
+Source = Annotated[
+    str | None, typer.Option(metavar="D", help="The model that the detector was made from. Patches are trained on it.")
+]
 Recipe = Annotated[
     str | None,
     typer.Option(metavar="R", help="A ready recipe or a file. Default: the one that suits the detectors and --rig."),
@@ -21,6 +24,7 @@ def train(
     data: Annotated[Path, typer.Option(metavar="DIR", help="A dataset, or a folder of photographs of people.")],
     out: Annotated[Path, typer.Option(metavar="PATCH.png", help="The patch. Its record and loss plot go beside it.")],
     recipe: Recipe = None,
+    source: Source = None,
     rig: Annotated[str | None, typer.Option("--rig", metavar="RIG", help="Train for this calibrated rig.")] = None,
     minutes: Annotated[
         float | None, typer.Option(metavar="M", help="Take about this long, not the recipe's epochs.")
@@ -39,6 +43,7 @@ def train(
             out,
             recipe,
             overrides or [],
+            source=source,
             rig=rig,
             lab=lab,
             minutes=minutes,

@@ -1,5 +1,6 @@
 """The jobs of a game: patches of order n + 1 attack model n, and model n + 1 is hardened against them."""
 
+from functools import partial
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -24,6 +25,7 @@ from labapp.recipes.training import TrainingRecipe, default_training_recipe
 from labapp.settings.document import first_fault
 from labapp.settings.layers import Layers, Overrides, read_layers
 from labapp.settings.paths import resolve_path
+from labapp.training.subject_labels import labelled_for
 
 # A patch's seed is made of the recipe's seed, its order, its role and its number, each with room for its limit.
 _ORDERS_A_SEED = 100
@@ -53,12 +55,12 @@ class GamePlan:
         with blamed_on(layers, "evaluation"):
             self.evaluation.require_labels()
 
-        self.attacked = _dataset(layers, settings, "patch_data")
-        self.judged = _dataset(layers, settings, "evaluation_data")
+        self.attacked = labelled_for(self.detector, partial(_dataset, layers, settings, "patch_data"))
+        self.judged = labelled_for(self.detector, partial(_dataset, layers, settings, "evaluation_data"))
         if self.judged.layout == "unlabelled":
             cause = f"{self.judged.folder} has no labels, which comparing models needs."
             raise layers.error(("evaluation_data",), cause)
-        self.splits = _hardening_data(layers, settings)
+        self.splits = labelled_for(self.detector, partial(_hardening_data, layers, settings))
         with blamed_on(layers, "detector"):
             stock = Stock.to_harden(self.detector, self.splits, download)
         with blamed_on(layers, "transfer"):

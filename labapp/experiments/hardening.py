@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,7 @@ import pandas as pd
 from labapp.base.lasting_files import LastingFiles
 from labapp.base.text import file_names, write_csv
 from labapp.datasets.splits import read_splits
+from labapp.detectors.options import classes_suffix, split_suffixes
 from labapp.detectors.registry import resolve
 from labapp.errors import InputError
 from labapp.evaluation.cautions import (
@@ -35,6 +37,7 @@ from labapp.recipes.evaluation import read_evaluation_recipe
 from labapp.recipes.hardening import read_hardening_recipe
 from labapp.recipes.patch_record import PatchRecord
 from labapp.settings.layers import Overrides, with_settings
+from labapp.training.subject_labels import labelled_for
 
 FRESH = "fresh"
 _PROTOCOL = "before-and-after"
@@ -68,7 +71,7 @@ class Hardening:
         judged_by.require_labels()
         self._given = _read_given(patches)
         self._records = records_of(self._given)
-        splits = read_splits(data)
+        splits = labelled_for(self.detector, partial(read_splits, data))
         if not splits.val:
             raise InputError(f"{data} needs the key `val`: the pictures on which AP is measured.")
         stock = Stock.to_harden(self.detector, splits, download)
@@ -103,9 +106,9 @@ class Hardening:
             return ExperimentResult(table, cautions=texts(self.cautions))
 
         content = self._hardened.file(root).read_bytes()
-        weights = lasting.add(f"{Path(self.detector.name).stem}-hardened", {".pt": content})
+        weights = lasting.add(f"{Path(split_suffixes(self.detector.name)[0]).stem}-hardened", {".pt": content})
         patches = self._add_patches(root, lasting, weights)
-        detectors = [self.detector.source, weights]
+        detectors = [self.detector.source, weights + classes_suffix(self.detector.classes)]
         protocol = lasting.add(_PROTOCOL, {".yaml": rig_protocol(_PROTOCOL, detectors, list(patches.values()))})
         cautions = list(self.cautions)
         hashes = {weights: hashlib.sha256(content).hexdigest()}

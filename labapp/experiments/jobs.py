@@ -11,6 +11,7 @@ from labapp.base.manifests import file_sha256
 from labapp.base.metrics import OUTCOME_NAMES
 from labapp.datasets.dataset import Dataset
 from labapp.datasets.splits import Splits
+from labapp.detectors.options import Options
 from labapp.detectors.registry import DetectorSpec, resolve, with_head
 from labapp.errors import LabError
 from labapp.experiments.graph import Job, Workplace
@@ -121,9 +122,14 @@ class HardeningJob(Job):
         pool = [_read(patch, place.root).pixels() for patch in self.pool]
         fit(start, pool, self.splits, self.recipe, self.file(place.root), self.inputs(), place.device)
 
+    @property
+    def options(self) -> Options:
+        """The classes that the first model was given, which the hardened one keeps."""
+        return self.start.spec.options if isinstance(self.start, Stock) else self.start.options
+
     def detector(self, root: Path) -> DetectorSpec:
         """Give the hardened detector, once the job is finished."""
-        return resolve(str(self.file(root)))
+        return resolve(str(self.file(root))).with_options(self.options)
 
 
 Model = Stock | HardeningJob

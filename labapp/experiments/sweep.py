@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, count, product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,6 +28,8 @@ from labapp.settings.paths import resolve_path
 
 if TYPE_CHECKING:
     import pandas as pd
+from labapp.training.sources import require_gradients
+from labapp.training.subject_labels import labelled_for
 
 _RUN_FILE = re.compile(r"patches/run-([0-9]+)\.png")
 
@@ -42,6 +45,7 @@ class SweepExperiment:
         self._settings = settings = layers.validate(SweepFile)
         with blamed_on(layers, "detectors"):
             specs = resolve_all(settings.detectors, layers.folder("detectors"))
+            require_gradients(specs)
         default = default_training_recipe(is_defended=any(spec.defences for spec in specs), is_for_rig=False)
         points = [dict(zip(settings.grid, values, strict=True)) for values in product(*settings.grid.values())]
         recipes = nested_recipes(layers, "training", TrainingRecipe, default, points)
@@ -51,7 +55,7 @@ class SweepExperiment:
             raise layers.error((), "Say where the pictures are: with --data DIR, or with the key `data`.")
         with blamed_on(layers, "data"):
             data = resolve_path(layers.folder("data"), settings.data)
-            dataset = read_dataset(data)
+            dataset = labelled_for(specs[0], partial(read_dataset, data))
         with blamed_on(layers, "detectors"):
             victims = tuple(Stock.of(spec, download) for spec in specs)
 

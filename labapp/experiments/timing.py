@@ -94,12 +94,13 @@ def _seconds_a_pixel(spec: DetectorSpec, device: str) -> float:
     import torch
 
     from labapp.detectors.adapter import load_detector
+    from labapp.detectors.gpu import memory_format
     from labapp.training.attack import choose_precision
 
-    detector = load_detector(spec).on(device)
+    detector = load_detector(spec).on(device, training=True)
     where = torch.device(device)
     images = torch.rand(2 if where.type == "cpu" else 16, 3, _TRIAL_PX, _TRIAL_PX, device=device)
-    images = images.contiguous(memory_format=torch.channels_last).requires_grad_()
+    images = images.contiguous(memory_format=memory_format(device, training=True)).requires_grad_()
     times: list[float] = []
     while len(times) < 2 or sum(times[1:]) < _TRIAL_S:
         started_s = time.perf_counter()

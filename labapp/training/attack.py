@@ -10,12 +10,13 @@ from torch import Tensor
 from labapp.base.allocator import keep_freed_memory
 from labapp.base.images import Array
 from labapp.detectors.adapter import Candidates, Detector
+from labapp.detectors.gpu import memory_format
 from labapp.errors import LabError
 from labapp.patching.apply import apply_patch, to_device
-from labapp.patching.layout import draw_layout
+from labapp.patching.layout import Layout, draw_layout
 from labapp.recipes.training import TrainingRecipe
 from labapp.training.batches import Batch
-from labapp.training.losses import detection_loss
+from labapp.training.losses import detection_loss, on_patches
 from labapp.training.transforms import jittered, through_camera
 from labapp.training.tuning import tuned
 
@@ -63,9 +64,10 @@ class Attack:
         images = batch.pixels.to(self._dtype).div_(255).permute(0, 3, 1, 2)
         images = apply_patch(images, jittered(patch, recipe.colour_jitter, random), layout, recipe.placement)
         images = through_camera(images, recipe.camera, random)
-        return self._detection_loss(images, batch.people)
+        images = images.contiguous(memory_format=memory_format(self._device, training=True))
+        return self._detection_loss(images, batch.people, layout)
 
-    def _detection_loss(self, images: Tensor, people: list[Array]) -> Tensor:
+    def _detection_loss(self, images: Tensor, people: list[Array], layout: Layout) -> Tensor:
         """Each detector, and each part of a batch that is too large for memory, is taken forward and back in turn."""
         counts = np.array([len(boxes) for boxes in people])
         weights = counts if self._recipe.loss.target == "each_person" else np.ones(len(counts))
@@ -80,7 +82,9 @@ class Attack:
                 given = images.detach()[part].requires_grad_(images.requires_grad)
                 image = to_device(np.repeat(np.arange(len(given)), counts[part]), self._device)
                 boxes = to_device(np.concatenate(people[part]).astype(np.float32), self._device)
-                loss = detection_loss(self._run(detector, given), image, boxes, self._recipe.loss) * weights[part].sum()
+                found = self._run(detector, given)
+                phantoms = self._phantoms(found, layout, start)
+                loss = detection_loss(found, image, boxes, self._recipe.loss, phantoms) * weights[part].sum()
                 losses.append(loss.detach())
                 if images.requires_grad:
                     if not loss.requires_grad:
@@ -89,6 +93,17 @@ class Attack:
             if part_gradients:  # Joining only one would copy it for nothing.
                 gradients.append(torch.cat(part_gradients) if len(part_gradients) > 1 else part_gradients[0])
         return _Differentiated.apply(images, torch.stack(losses).sum(), gradients)
+
+    def _phantoms(self, found: Candidates, layout: Layout, first_picture: int) -> Tensor | None:
+        """Only the loss for unseen people needs to know them."""
+        if self._recipe.loss.target != "unseen":
+            return None
+        image = layout.image - first_picture
+        is_here = (image >= 0) & (image < len(found.boxes))
+        bounds = np.hstack([layout.corners.min(1), layout.corners.max(1)]).astype(np.float32)
+        return on_patches(
+            found.boxes, to_device(image[is_here], self._device), to_device(bounds[is_here], self._device)
+        )
 
     def _run(self, detector: Detector, images: Tensor) -> Candidates:
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._dtype == torch.bfloat16):

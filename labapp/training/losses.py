@@ -14,17 +14,23 @@ from labapp.recipes.training import Loss
 _MARGIN = 2  # The loss on a person flattens out below a logit of minus this, which is a confidence of 0.12.
 _ELSEWHERE = -1e4  # The logit given to a candidate that is not on the person: as good as minus infinity.
 _SHARPNESS = 3  # Of the smooth maximum over a person's candidates.
+_PHANTOM_SHARE = 0.5
 _VALID = (0.1, 0.9)  # The levels that `validity` does not punish.
 
 
-def detection_loss(found: Candidates, image: Tensor, people: Tensor, loss: Loss) -> Tensor:
-    """Measure a detector's response. `people` [p, 4] are the patched boxes, and `image` [p] the picture of each."""
+def detection_loss(
+    found: Candidates, image: Tensor, people: Tensor, loss: Loss, phantoms: Tensor | None = None
+) -> Tensor:
+    """Measure a detector's response. `people` [p, 4] are the patched boxes, and `image` [p] the picture of each.
+
+    `phantoms` is the result of `on_patches`. Such a box is no part of a person, so it does not make them seen.
+    """
     if loss.target == "max_objectness":
         return found.objectness_logit.amax(1).sigmoid().mean()
     if loss.target == "max_logit":
         return found.person_logit.amax(1).mean()
     # Every candidate on a person gets a gradient, until all of them together are well under the threshold.
-    on_person = _on_person(found.boxes, image, people, loss)
+    on_person = _on_person(found.boxes, image, people, loss, phantoms)
     logits = found.person_logit.index_select(0, image).masked_fill(~on_person, _ELSEWHERE)
     if loss.target == "unseen":
         return _unseen_loss(logits)
@@ -38,14 +44,31 @@ def _unseen_loss(logits: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def _on_person(boxes: Tensor, image: Tensor, people: Tensor, loss: Loss) -> Tensor:
+def on_patches(boxes: Tensor, image: Tensor, patches: Tensor) -> Tensor:
+    """Mark the phantoms among the candidates: half of each lies on one of its own picture's `patches` [p, 4]."""
+    shared, area = _overlaps(boxes, image, patches)
+    return boxes.new_zeros(boxes.shape[:2]).index_add_(0, image, (shared >= _PHANTOM_SHARE * area).float()) > 0
+
+
+@torch.no_grad()
+def _on_person(boxes: Tensor, image: Tensor, people: Tensor, loss: Loss, phantoms: Tensor | None) -> Tensor:
+    shared, area = _overlaps(boxes, image, people)
+    persons_area = (people[:, 2:] - people[:, :2]).prod(1, keepdim=True)
+    is_whole = shared > loss.overlap * (area + persons_area - shared)
+    if loss.target != "unseen":
+        return is_whole
+    is_part = shared > loss.overlap * area
+    if phantoms is not None:
+        is_part &= ~phantoms.index_select(0, image)
+    return is_whole | is_part
+
+
+def _overlaps(boxes: Tensor, image: Tensor, regions: Tensor) -> tuple[Tensor, Tensor]:
+    """For each region and each candidate of its picture: the area that they share, and the candidate's own."""
     left, top, right, bottom = boxes.permute(2, 0, 1).contiguous().index_select(1, image)
-    x0, y0, x1, y1 = people.T[..., None]
+    x0, y0, x1, y1 = regions.T[..., None]
     shared = (right.minimum(x1) - left.maximum(x0)).clamp_(min=0) * (bottom.minimum(y1) - top.maximum(y0)).clamp_(min=0)
-    area = (right - left) * (bottom - top)
-    if loss.target == "unseen":
-        return shared > loss.overlap * area
-    return shared > loss.overlap * (area + (x1 - x0) * (y1 - y0) - shared)
+    return shared, (right - left) * (bottom - top)
 
 
 def penalty(patch: Tensor, loss: Loss) -> Tensor:

@@ -53,7 +53,12 @@ def check_out(patch: Path, replace_existing: bool) -> None:
 
 
 def publish(
-    task: TrainingTask, trainer: Trainer, pictures: Pictures, scorers: Sequence[Scorer], started_s: float
+    task: TrainingTask,
+    trainer: Trainer,
+    pictures: Pictures,
+    scorers: Sequence[Scorer],
+    export_scorers: Sequence[Scorer],
+    started_s: float,
 ) -> PatchRecord:
     """Score a finished training's best patch, write its three files, and remove its checkpoint."""
     out = task.out
@@ -61,7 +66,9 @@ def publish(
     Image.fromarray(as_pixels(trainer.best)).save(file, "PNG")
     png = file.getvalue()
     judged_by = read_evaluation_recipe("thys", {"other_sizes": [], "controls": [], "resamples": 100})
-    scores = _held_out_scores(Patch("patch", False, png, out), scorers, pictures.held_out_dataset, judged_by)
+    scores = _held_out_scores(
+        Patch("patch", False, png, out), [*scorers, *export_scorers], pictures.held_out_dataset, judged_by
+    )
     report(Progress("Saving", 0, None))
     held_out_losses = pd.Series(trainer.held_out_losses)
     record = PatchRecord(

@@ -8,6 +8,7 @@ from labapp.datasets.dataset import Dataset
 from labapp.detectors.registry import DetectorSpec
 from labapp.errors import InputError
 from labapp.recipes.training import MAX_MINUTES, TrainingRecipe, as_ready_recipe
+from labapp.training.sources import require_gradients
 
 JUDGEMENTS = 10
 
@@ -33,10 +34,13 @@ class TrainingTask:
     """The command for its record, where that is not `labapp train`."""
     judgements: int = JUDGEMENTS
     """How often the patch is tried on the held-out pictures."""
+    exports: tuple[DetectorSpec, ...] = ()
+    """Detectors that were made from `detectors`. The patch is scored on them too."""
 
     def __post_init__(self) -> None:
         if not self.detectors:
             raise InputError("Give at least one detector to train against.")
+        require_gradients(self.detectors)
         if self.minutes is not None and not 0 < self.minutes <= MAX_MINUTES:
             raise InputError(f"--minutes must be above 0 and at most {MAX_MINUTES:,}, not {self.minutes:g}.")
         if self.minutes and self.recipe.steps:
@@ -52,8 +56,10 @@ class TrainingTask:
         recipe = self.recipe.model_copy(update={"steps": steps}) if self.minutes else self.recipe
         ready, changes = as_ready_recipe(recipe)
         words = ["labapp", "train", "--recipe", ready]
-        for spec in self.detectors:
+        for spec in self.exports:
             words += ["--detector", spec.name]
+        for spec in self.detectors:
+            words += ["--source" if self.exports else "--detector", spec.name]
         for change in changes:
             words += ["--set", change]
         return shlex.join([*words, "--data", self.data_name or self.dataset.folder.name, "--out", self.out.name])

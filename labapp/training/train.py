@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -12,6 +13,7 @@ from labapp.base.progress import Progress, report
 from labapp.datasets.dataset import Dataset
 from labapp.datasets.splits import read_train_and_val
 from labapp.detectors.adapter import Detector, load_detector
+from labapp.detectors.gpu import explaining_memory
 from labapp.detectors.registry import DetectorSpec, resolve_all, with_head
 from labapp.detectors.runtime import choose_device
 from labapp.detectors.scorer import Scorer
@@ -28,6 +30,8 @@ from labapp.training.checkpoint import load_checkpoint, save_checkpoint
 from labapp.training.outputs import check_out, publish
 from labapp.training.pictures import kept_pictures
 from labapp.training.progress import TrainingProgress
+from labapp.training.sources import source_for
+from labapp.training.subject_labels import labelled_for
 from labapp.training.task import TrainingTask
 from labapp.training.trainer import Trainer
 
@@ -43,6 +47,7 @@ def train(
     recipe: str | Path | None = None,
     overrides: Overrides = (),
     *,
+    source: str | Path | None = None,
     rig: str | Path | None = None,
     lab: str | Path | None = None,
     minutes: float | None = None,
@@ -52,17 +57,27 @@ def train(
 ) -> PatchRecord | None:
     """Train a patch from the names and files that a user gives. The result is that of `train_patch`."""
     specs = resolve_all(detectors)
+    exports: list[DetectorSpec] = []
+    if source:
+        victim = source_for(specs, source)
+        exports = [spec for spec in specs if spec != victim]
+        specs = [victim]
+        if any(spec.name == victim.name for spec in exports):
+            raise InputError(f"The detector and its source are both named {victim.name!r}. Rename one of their files.")
     if not recipe:
         recipe = default_training_recipe(is_defended=any(spec.defences for spec in specs), is_for_rig=bool(rig))
     if rig:
         overrides = _with_rig_colours(overrides, rig, lab)
     settings = read_training_recipe(recipe, overrides)
-    dataset, data_name = _read_data(data)
+    if source:  # An export keeps one of the heads, and does not say which.
+        settings = settings.model_copy(update={"both_heads": True})
+    dataset, data_name = labelled_for(specs[0], partial(_read_data, data)) if specs else _read_data(data)
     dataset = _without_file(dataset, Path(out))
     task = TrainingTask(tuple(specs), dataset, settings, Path(out), minutes, device, replace_existing, data_name)
-    return train_patch(task, should_stop)
+    return train_patch(replace(task, exports=tuple(exports)), should_stop)
 
 
+@explaining_memory("Lower `batch`, as in --set batch=1.")
 def train_patch(
     task: TrainingTask, should_stop: Callable[[], bool] = lambda: False, kept: dict[str, Any] | None = None
 ) -> PatchRecord | None:
@@ -76,6 +91,7 @@ def train_patch(
     report(Progress("Loading", 0, None))
     device = choose_device(task.device)
     scorers = [Scorer(spec, device) for spec in task.detectors]
+    export_scorers = [Scorer(spec, device) for spec in task.exports]  # Now, in case one cannot be loaded.
     inputs: dict[str, Any] = {
         "recipe": task.recipe.model_dump(mode="json", exclude={"precision"}),  # It may be raised, to get past a NaN.
         "dataset": task.dataset.sha256,
@@ -99,7 +115,7 @@ def train_patch(
     _take_steps(trainer, task.judgements, save, should_stop)
     if trainer.step < trainer.steps:
         return None
-    return publish(task, trainer, pictures, scorers, started_s)
+    return publish(task, trainer, pictures, scorers, export_scorers, started_s)
 
 
 def _take_steps(trainer: Trainer, judgements: int, save: Callable[[], None], should_stop: Callable[[], bool]) -> None:

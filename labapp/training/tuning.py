@@ -13,7 +13,7 @@ def tuned(detector: Detector, device: torch.device, dtype: torch.dtype) -> Detec
     for name, layer in list(detector.named_modules()):
         if isinstance(layer, nn.Conv2d) and (layer.kernel_size, layer.stride, layer.padding) == _WIDE_STEM:
             detector.set_submodule(name, _FoldedStem(layer))
-    for layer in detector.on(str(device)).modules():
+    for layer in detector.on(str(device), training=True).modules():
         if isinstance(layer, nn.Conv2d | nn.Linear):  # Once, where autocast would do it at every step.
             layer.to(dtype)
         if isinstance(layer, nn.SiLU):  # In place, it would first copy its input for the backward pass.

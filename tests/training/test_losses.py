@@ -5,7 +5,7 @@ import torch
 
 from labapp.detectors.adapter import Candidates
 from labapp.recipes.training import Loss
-from labapp.training.losses import detection_loss, penalty
+from labapp.training.losses import detection_loss, on_patches, penalty
 
 
 def term(patch, **weights):
@@ -35,3 +35,14 @@ def test_each_person_answers_only_for_the_candidates_on_them():
     loss = detection_loss(Candidates(boxes, logits, logits), torch.tensor([0, 0]), people, Loss(target="each_person"))
     assert loss.item() == pytest.approx(math.log1p(math.exp(3) + math.exp(1)) / 2)
     assert (torch.autograd.grad(loss, logits)[0] > 0).tolist() == [[True, True, False, False]]
+
+
+def test_the_loss_for_unseen_people_counts_parts_but_not_phantoms_on_their_own_pictures_patch():
+    whole, head, on_the_patch, elsewhere = [0.0, 0, 10, 20], [2, 0, 8, 5], [3, 8, 7, 13], [50, 0, 60, 20]
+    boxes = torch.tensor([[whole, head, on_the_patch, elsewhere]] * 2)
+    logits = torch.zeros(2, 4, requires_grad=True)
+    phantoms = on_patches(boxes, torch.tensor([1]), torch.tensor([[3.0, 8, 7, 12]]))
+    found, people = Candidates(boxes, logits, logits), torch.tensor([whole] * 2)
+    loss = detection_loss(found, torch.tensor([0, 1]), people, Loss(target="unseen"), phantoms)
+    counted = torch.autograd.grad(loss, logits)[0] > 0
+    assert counted.tolist() == [[True, True, True, False], [True, True, False, False]]

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 JUDGING_SHARE = 0.18
 """Of the minutes, at most. Finding the people to attack takes another `_FINDING_SHARE`, and the rest trains."""
 _FINDING_SHARE = 0.03
+_JUDGING_SHARE_WITHOUT_TRAINING = 1
 _LEAST_PICTURES = 20  # Of each kind, however short the audit is.
 _TIMED_PICTURES = 12
 _PATCHING_S = 0.003  # What a picture costs beside the detector: painting its patches, and matching its boxes.
@@ -104,17 +105,19 @@ class BudgetJob(Job):
         scorer = Scorer(spec, place.device)
         finding_s = judging_s = self._seconds_a_picture(scorer)
         if self.model is not self.victim:
-            judging_s = self._seconds_a_picture(Scorer(self.model.detector(place.root), place.device))
+            judging_s += self._seconds_a_picture(Scorer(self.model.detector(place.root), place.device))
         judging_s *= self.passes
+        judging_share = JUDGING_SHARE if spec.has_gradients else _JUDGING_SHARE_WITHOUT_TRAINING
         budget = Budget(
             steps=0,
             attacked_pictures=_affordable(_FINDING_SHARE * whole_s, finding_s, self.training.most_pictures),
-            judged_pictures=_affordable(JUDGING_SHARE * whole_s, judging_s, len(self.pictures.judged.samples)),
+            judged_pictures=_affordable(judging_share * whole_s, judging_s, len(self.pictures.judged.samples)),
         )
         with suppress(LabError):  # Then no patch can be trained, and the probe says why.
             recipe = budget.narrowed(self.training)
+            victim = victim_of(spec, recipe)
             pictures = kept_pictures(self.pictures.attacked, scorer, recipe, place.device, place.kept)
-            trainer = Trainer(recipe, [victim_of(spec, recipe)], pictures)
+            trainer = Trainer(recipe, [victim], pictures)
             step_s = time_a_step(trainer, min(_TIMING_SHARE * whole_s, _LONGEST_TIMING_S))
             upkeep_s = _AN_ATTACKS_UPKEEP_S + _HELD_OUT_PASSES * len(pictures.held_out) * finding_s
             later_s = self.attack_count * upkeep_s + budget.judged_pictures * judging_s + _REPORTING_S

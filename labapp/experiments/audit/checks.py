@@ -14,6 +14,8 @@ LEAST_STEPS = 500
 """An attack may gain nothing in its first few hundred steps, and much afterwards."""
 MOST_GAIN = 2
 """Points of damage. Two runs of one attack differ by about this much."""
+MOST_GAP_TO_SOURCE = 4
+"""Points of damage. Past this, an export does not behave under attack as its source does."""
 LEAST_LOST_TO_LARGE_PCT = 80
 LEAST_PEOPLE = 100
 """With fewer, an interval is over ±10 points, and noise decides the other checks."""
@@ -96,9 +98,17 @@ def check_large_patch(grey: Array, worst: Array, size: float) -> Check:
     )
 
 
-def check_source(source: str) -> Check:
-    """Say that the attacks never met the detector itself."""
-    return Check("source", False, f"The patches were trained against {source}. A direct attack may do more.")
+def check_source(source: str, results: pd.DataFrame, on_source: pd.DataFrame, has_gradients: bool) -> Check:
+    """Check that the source stands in well for the detector, which the attacks never met. Both have a row a patch."""
+    trained = results.index[results["kind"] == "trained"]
+    opening = f"The patches were trained against {source}."
+    if has_gradients or trained.empty:
+        return Check("source", False, f"{opening} A direct attack may do more.")
+    own, sources = (max(damage(each.loc[patch]) for patch in trained) for each in (results, on_source))
+    figures = f"{opening} The strongest does {sources:.0f} points of damage to that, and {own:.0f} to this detector."
+    if abs(own - sources) > MOST_GAP_TO_SOURCE:
+        return Check("source", False, f"{figures} The two differ, so a direct attack may do more.")
+    return Check("source", True, figures)
 
 
 def check_pictures(people: int, learnt_pictures: int) -> Check:

@@ -1,6 +1,7 @@
 """`labapp audit`: one detector's audit, as an experiment of its own."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from labapp.base.lasting_files import LastingFiles
@@ -11,7 +12,9 @@ from labapp.experiments.audit.plan import AuditPlan
 from labapp.experiments.graph import Job
 from labapp.experiments.running import ExperimentResult
 from labapp.experiments.stock import Stock
-from labapp.settings.layers import Overrides
+from labapp.settings.layers import Overrides, with_settings
+from labapp.training.sources import source_for
+from labapp.training.subject_labels import labelled_for
 
 
 class Audit:
@@ -34,15 +37,17 @@ class Audit:
         download: bool = True,
     ) -> None:
         spec = resolve(str(detector))
-        self.detector = resolve(str(source)) if source else spec
-        train, val = read_train_and_val(data)
+        self.detector = source_for([spec], source) if source else spec
+        train, val = labelled_for(spec, partial(read_train_and_val, data))
         model = Stock.of(spec, download)
         victim = Stock.of(self.detector, download) if source else model
         hardened_on = model.hardened_on() | victim.hardened_on()
         name = Path(data).expanduser().resolve().name
+        if source:  # An export keeps one of the heads, and does not say which.
+            overrides = with_settings(overrides, **{"training.both_heads": True})
         self._plan = AuditPlan(train, val, name, overrides, patches=patches, hardened_on=hardened_on)
         self._judging = self._plan.judging("Audit", victim, model, self._plan.budget(victim, model))
-        self.goals: list[Job] = [self._judging]
+        self.goals: list[Job] = [self._judging, *filter(None, [self._judging.of_source])]
         self.cautions: list[Caution] = []
 
     def write(self, root: Path, draft: Path, lasting: LastingFiles) -> ExperimentResult:
@@ -52,9 +57,12 @@ class Audit:
 
         from labapp.experiments.audit.outputs import write_audit
 
-        if not self._judging.is_finished(root):
+        if not all(job.is_finished(root) for job in self.goals):
             return ExperimentResult(pd.DataFrame())
-        written = write_audit(self._plan, self._judging, root, draft, lasting)
+        source = None
+        if of_source := self._judging.of_source:
+            source = write_audit(self._plan, of_source, root, draft, lasting, Path("source")).findings
+        written = write_audit(self._plan, self._judging, root, draft, lasting, source=source)
         findings = written.findings
         return ExperimentResult(
             written.table,

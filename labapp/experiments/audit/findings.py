@@ -47,6 +47,8 @@ class Findings:
     size_of: str
     budget: Budget
     checks: list[Check]
+    source: "Findings | None" = None
+    """What the same patches do to the model that they were trained against, if that is another."""
 
     @cached_property
     def results(self) -> pd.DataFrame:
@@ -86,6 +88,8 @@ class Findings:
         if self.strongest:
             damage.append(f"The strongest single patch, {self.strongest!r}, leaves {self._both(self.strongest)}.")
         damage.append(f"With no patch, the detector leaves {self._both('clean')}.")
+        if self.source:
+            damage.append(f"On its source, {self.source.detector}, the worst case is {self.source._both(WORST)}.")
         if self.reasons:
             trust = "This damage stands, but the rest is inconclusive: a stronger attack may do more."
             return [" ".join(damage), " ".join([trust, *self.reasons])]
@@ -102,7 +106,9 @@ def in_words(share: Share) -> str:
     return f"{percent(share.value / 100)} ({share.low:.0f} to {share.high:.0f})"
 
 
-def read_findings(plan: AuditPlan, judging: JudgingJob, root: Path, name: str) -> Findings:
+def read_findings(
+    plan: AuditPlan, judging: JudgingJob, root: Path, name: str, source: Findings | None = None
+) -> Findings:
     """Read a finished audit. `name` is what its tables call the detector."""
     judgement = judging.read(root)
     people = pd.DataFrame(judgement["people"])
@@ -111,7 +117,7 @@ def read_findings(plan: AuditPlan, judging: JudgingJob, root: Path, name: str) -
     steps = {attempt.name: attempt.steps for attempt in attempts if attempt.steps}
     records = {patch: PatchRecord.model_validate_json(record) for patch, record in plan.records.items()}
     made_for_it = {patch for patch, record in records.items() if is_made_for(record, identity)}
-    if not judging.source:
+    if not source:
         made_for_it.update(steps)
 
     rows = judgement["rows"]
@@ -140,9 +146,10 @@ def read_findings(plan: AuditPlan, judging: JudgingJob, root: Path, name: str) -
         checks.check_large_patch(large["grey"] == WHOLE, large[WORST] == WHOLE, judging.large_size),
         checks.check_pictures(len(people), learnt),
     ]
-    if source := judging.source:
-        found.append(checks.check_source(source))
-    return Findings(name, identity, by_size, people, size, size_of, judging.budget.read(root), found)
+    if source:
+        has_gradients = judging.model.detector(root).has_gradients
+        found.append(checks.check_source(source.detector, singles, source.results, has_gradients))
+    return Findings(name, identity, by_size, people, size, size_of, judging.budget.read(root), found, source)
 
 
 def _hardened_on(model: Model) -> set[str]:

@@ -12,7 +12,6 @@ from labapp.experiments.audit.attacks import LARGE, AttackJob, damage
 from labapp.experiments.audit.budget import BudgetJob
 from labapp.experiments.graph import Job, Workplace
 from labapp.experiments.jobs import PATCH_FILES, Model, PatchMaker, jobs_among, patch_key
-from labapp.experiments.stock import Stock
 from labapp.protocol.model import PatchEntry
 from labapp.protocol.patches import Patch, control, read_patch
 from labapp.protocol.shapes import shape_of
@@ -54,10 +53,10 @@ class JudgingJob(Job):
         }
 
     @property
-    def source(self) -> str | None:
-        """The name of the model that the patches are trained against, if that is another."""
+    def of_source(self) -> "JudgingJob | None":
+        """The same judging of the model that the patches are trained against, if that is another."""
         victim = self.attacks[0].probe.victim
-        return victim.spec.name if isinstance(victim, Stock) and victim.key != self.model.key else None
+        return replace(self, label=f"{self.label} the source", model=victim) if victim.key != self.model.key else None
 
     def made(self, root: Path) -> dict[str, AttackJob]:
         """Give the attacks that made a patch, by their names."""

@@ -57,26 +57,29 @@ def write_audit(
     lasting: LastingFiles,
     folder: Path = Path(),
     weights: str | None = None,
+    source: Findings | None = None,
 ) -> WrittenAudit:
     """Write a finished audit in `folder`, within the output. `weights` is where a hardened model's file was put."""
     model = judging.model
     if isinstance(model, Stock):
         weights = None
-        name, source = model.spec.name, model.spec.source
+        name, written = model.spec.name, model.spec.source
     else:
         assert weights
-        name, source = Path(weights).name, Path(os.path.relpath(weights, folder)).as_posix()
-    findings = read_findings(plan, judging, root, name)
+        name, written = Path(weights).name, Path(os.path.relpath(weights, folder)).as_posix() + str(model.options)
+    findings = read_findings(plan, judging, root, name, source)
     cautions = _cautions(plan, judging, root)
     patches = judging.patches(root)
     files = _add_patches(plan, judging, root, lasting, folder, weights)
     ranked = sorted(files, key=lambda patch: -damage(findings.results.loc[patch]))
     strongest = [files[patch] for patch in ranked[:_PATCHES_ON_THE_RIG]]
-    protocol = lasting.add((folder / "protocol").as_posix(), {".yaml": rig_protocol("audit", [source], strongest)})
+    protocol = lasting.add((folder / "protocol").as_posix(), {".yaml": rig_protocol("audit", [written], strongest)})
 
     out = draft / folder
     out.mkdir(parents=True, exist_ok=True)
     table = _table(findings.results, files, cautions)
+    if source:
+        table = table.join(source.results[[*OUTCOME_NAMES, "ap"]].add_prefix("source_"), on="patch")
     write_csv(table, out / "results.csv")
     write_csv(_table(findings.by_size, files, cautions), out / "sizes.csv")
     write_csv(_people(findings), out / "people.csv")
@@ -107,7 +110,6 @@ def write_audit(
         thumbnails={patch: _thumbnail(each) for patch, each in patches.items()},
         figures=figures,
         cautions=texts(cautions),
-        source=judging.source,
         protocol=Path(protocol).name,
     )
     (out / "report.html").write_text(report, "utf-8", errors="backslashreplace")

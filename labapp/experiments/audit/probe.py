@@ -55,6 +55,11 @@ class ProbeJob(Job):
         from labapp.training.train import victim_of
 
         spec = self.victim.detector(place.root)
+        if not spec.has_gradients:
+            problem = (
+                f"{spec.name} has no gradients. To train patches, give the model that it was made from as --source."
+            )
+            return Probe(problem, False)
         recipe = self.budget.read(place.root).narrowed(self.budget.training)
         attacked = self.budget.pictures.attacked
         try:

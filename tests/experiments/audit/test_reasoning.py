@@ -128,3 +128,11 @@ def audit_of(part, unseen, reasons=(), ap=90, false=0.3):
 )
 def test_a_gain_needs_a_sound_audit_and_a_harm_does_not(after, verdict):
     assert Comparison(audit_of(80, 40), after).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("on_export", "has_gradients", "passed"), [(58, False, True), (40, False, False), (58, True, False)]
+)
+def test_a_source_stands_in_only_for_an_export_that_behaves_as_it_does(on_export, has_gradients, passed):
+    check = checks.check_source("m.pt", results(ready=70, a=on_export), results(ready=70, a=60), has_gradients)
+    assert check.passed == passed
