@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from labapp.base.allocator import keep_freed_memory
-from labapp.base.classes import person_classes
+from labapp.base.classes import Role, only_classes, person_classes, role_of
 from labapp.base.images import Array
 from labapp.base.progress import Progress, counted, report, warn
 from labapp.base.shared_work import SharedResult
 from labapp.datasets.splits import Splits
+from labapp.detectors.gpu import explaining_memory
 from labapp.detectors.identity import identify
 from labapp.detectors.registry import DetectorSpec
 from labapp.detectors.scorer import Scorer
@@ -62,14 +63,21 @@ def fit(
     network, names = check_hardening(spec, splits)
     image_px = network.args["imgsz"]
     hardened_on = [*network.args["hardened_on"], *(sample.fingerprint for sample in splits.train.samples)]
-    if recipe.live:
-        if names != list(map(str, network.names.values())):
-            warn("`live` hardening keeps the detector's own classes. To learn the data's, choose the recipe fine-tune.")
-        hardened = fit_live(spec, network, patches, splits, recipe, out, inputs, device)
-    else:
-        hardened = _fit_by_epochs(spec, network, names, patches, splits, recipe, out, inputs, device)
+    if recipe.live and names != list(map(str, network.names.values())):
+        warn("`live` hardening keeps the detector's own classes. To learn the data's, choose the recipe fine-tune.")
+    with only_classes(_subject_names(spec, network)), explaining_memory("Lower `batch`, as in --set batch=1."):
+        if recipe.live:
+            hardened = fit_live(spec, network, patches, splits, recipe, out, inputs, device)
+        else:
+            hardened = _fit_by_epochs(spec, network, names, patches, splits, recipe, out, inputs, device)
     write_network(hardened, image_px, out, hardened_on)
     checkpoint_path(out).unlink(missing_ok=True)
+
+
+def _subject_names(spec: DetectorSpec, network: Any) -> Sequence[str]:
+    """Give the classes that stand for people, or none if the usual rule finds them."""
+    first, *others = map(str, network.names.values())
+    return spec.classes or ([] if others or role_of(first) is Role.PERSON else [first])
 
 
 def _labelled(spec: DetectorSpec, splits: Splits, names: list[str], people: Sequence[int], device: str) -> Labelled:

@@ -17,6 +17,7 @@ from labapp.base.images import Array
 from labapp.base.parallel import ahead
 from labapp.datasets.sample import Labels, Sample
 from labapp.detectors.adapter import corners
+from labapp.detectors.gpu import memory_format
 from labapp.detectors.preprocessing import Preprocessing
 from labapp.errors import InputError
 
@@ -31,7 +32,7 @@ def every_object(
 
     `names` are the classes of the hardened detector, and `people` those of them that are people.
     """
-    network = network.to(device, memory_format=torch.channels_last).fuse(verbose=False)
+    network = network.to(device, memory_format=memory_format(device)).fuse(verbose=False)
     renumbered = _renumbered(network.names, names, people)
     for sample, (pixels, labels) in zip(samples, ahead(Sample.read, samples), strict=True):
         if sample.labels and sample.labels.normalised:

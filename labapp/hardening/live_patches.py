@@ -90,6 +90,11 @@ def dressed(
     return images
 
 
+def plain_square(patch: Tensor) -> Tensor:
+    """Give a patch of the same shape, all in this one's mean colour."""
+    return patch.mean((1, 2), keepdim=True).expand_as(patch)
+
+
 def _patch_of(learner: torch.optim.Adam) -> Tensor:
     return learner.param_groups[0]["params"][0]
 

@@ -1,4 +1,4 @@
-"""Hardening against patches that learn meanwhile. The detector learns to see through them what it saw without them."""
+"""Hardening against patches that learn meanwhile. The detector learns to take each for a plain square."""
 
 import copy
 import math
@@ -12,29 +12,27 @@ from torch import Tensor
 
 from labapp.base.classes import person_classes
 from labapp.base.images import Array
+from labapp.detectors.gpu import memory_format
 from labapp.hardening.anchor import straying_loss
-from labapp.hardening.live_patches import LivePatches, dressed
-from labapp.hardening.raw_network import fold_batch_norms, raw_outputs
+from labapp.hardening.live_patches import LivePatches, dressed, plain_square
+from labapp.hardening.live_pictures import LivePictures
+from labapp.hardening.raw_network import backbone_outputs, fold_batch_norms, raw_outputs
 from labapp.patching.apply import to_device
 from labapp.recipes.hardening import HardeningRecipe
 from labapp.training.attack import choose_precision
-from labapp.training.batches import Batch, Collages
 from labapp.training.pictures import Pictures
 
 _WARM_UP_STEPS = 20
 _LAST_RATE = 0.1  # Of the first.
 _LARGEST_GRADIENT = 10
 _NORM_SCALE = 0.05  # What stands for the size of batch norm's weights, and of biases.
-_SCENE = {"margin": 1.5, "zoom": (0.6, 1.4)}  # The margin takes in most of a person's picture.
-_COLOUR_GAINS = (0.9, 1.1)  # Of each channel, so that a small dataset's own colours are not learnt.
-_EXPOSURES = (0.8, 1.2)
 
 
 class LiveTrainer:
     """Hardens a network. Call `advance` until the time is up, and then `result`.
 
-    The heads stay as they are, and the features that they read are held near the first ones. So every head is hardened,
-    though only one is run.
+    Only the backbone's early layers learn, and the features of the later ones are held near the first ones. So every
+    head is hardened, though only one is run.
     """
 
     def __init__(self, network: Any, given: Sequence[Array], pictures: Pictures, recipe: HardeningRecipe) -> None:
@@ -45,29 +43,33 @@ class LiveTrainer:
         self._is_bfloat16 = choose_precision(recipe.precision, self._device) == "bfloat16"
         self._people = to_device(np.array(person_classes(network.names, Path("The detector"))), self._device)
 
-        self._average = network.to(self._device, memory_format=torch.channels_last).requires_grad_(False)
+        self._average = network.to(
+            self._device, memory_format=memory_format(self._device, training=True)
+        ).requires_grad_(False)
         self._first = copy.deepcopy(network)
         self._network = copy.deepcopy(network)
         fold_batch_norms(self._first)
         fold_batch_norms(self._network)
         self._weights = list(self._network.model[:-1].requires_grad_().parameters())
+        self._network.model[backbone_outputs(network)[-1] + 1 :].requires_grad_(False)
         self._optimiser = torch.optim.Adam(_groups(self._weights), betas=(0.9, 0.99), fused=True)
         self._patches = LivePatches(given, live, self._device, recipe.seed)
-
-        everyone = [*pictures.training, *pictures.held_out]
-        self._crowds = Collages(pictures, everyone, 1, live.collage)
-        self._scenes = Collages(pictures, everyone, 1, live.collage.model_copy(update=_SCENE))
+        self._pictures = LivePictures(pictures, live, recipe.batch)
         self.step = 0
 
     def advance(self, progress: float) -> Tensor:
         """Take a few steps on one batch, and give the last loss. `progress` goes from 0 to 1 over the hardening."""
         live = self._live
         random = np.random.default_rng([self._recipe.seed, 0, self.step])
-        batch, clean = self._batch(random)
-        with torch.no_grad():
-            wanted = self._outputs(self._first, clean)
+        batch, clean = self._pictures.batch(random)
         patches = self._patches.cast(random)
         places_seed = random.integers(2**63)
+        with torch.no_grad():
+            # What a patch covers cannot be won back, and trying to would only pull the detector from what it knows.
+            plain = list(map(plain_square, patches))
+            noiseless = live.placement.model_copy(update={"noise": 0})
+            covered = dressed(clean, batch, plain, noiseless, np.random.default_rng(places_seed))
+            wanted = self._outputs(self._first, covered)
         change = torch.zeros_like(clean)
         for _ in range(live.replays):
             patched = dressed(clean, batch, patches, live.placement, np.random.default_rng(places_seed))
@@ -109,23 +111,9 @@ class LiveTrainer:
         self._optimiser.load_state_dict(state["optimiser"])
         self._patches.restore(state["patches"])
 
-    def _batch(self, random: np.random.Generator) -> tuple[Batch, Tensor]:
-        """Collages give many people a step. Scenes keep the detector's hold on everything else."""
-        count = self._recipe.batch
-        sources = [self._scenes if draw < self._live.scenes else self._crowds for draw in random.random(count)]
-        parts = [source.batch(self.step, random) for source in sources]
-        batch = Batch(
-            torch.cat([part.pixels for part in parts]),
-            [part.people[0] for part in parts],
-            [part.extents[0] for part in parts],
-        )
-        gains = random.uniform(*_EXPOSURES, (count, 1, 1, 1)) * random.uniform(*_COLOUR_GAINS, (count, 1, 1, 3))
-        lit = batch.pixels * to_device((gains / 255).astype(np.float32), self._device)
-        return batch, lit.clamp_(0, 1).permute(0, 3, 1, 2)
-
     def _outputs(self, network: Any, images: Tensor) -> dict[str, Any]:
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._is_bfloat16):
-            raw = raw_outputs(network, images)
+            raw = raw_outputs(network, images.contiguous(memory_format=memory_format(self._device, training=True)))
         return {"scores": raw["scores"].float(), "boxes": raw["boxes"].float(), "feats": raw["feats"]}
 
     def _loss(self, found: dict[str, Any], wanted: dict[str, Any]) -> Tensor:

@@ -10,7 +10,8 @@ from typing import Any
 import torch
 from torch import nn
 
-from labapp.base.classes import is_unnamed_coco, person_classes
+from labapp.base.classes import is_unnamed_coco, model_classes
+from labapp.base.coco_classes import COCO_CLASSES
 from labapp.base.files import durable, report_write_errors
 from labapp.detectors.adapter import Detector
 from labapp.detectors.checkpoint import DEFAULT_IMAGE_PX, Checkpoint, read_checkpoint
@@ -19,7 +20,8 @@ from labapp.detectors.registry import HARDENABLE, DetectorSpec
 from labapp.detectors.weights import fetch_weights
 from labapp.detectors.yolo import adapted
 from labapp.errors import InputError
-from labapp.settings.document import read_document
+
+_COLOURS = 3
 
 
 def read_network(spec: DetectorSpec) -> Any:
@@ -29,7 +31,9 @@ def read_network(spec: DetectorSpec) -> Any:
     saved = read_checkpoint(weights)
     if saved.head_class.rpartition(".")[2] not in ("Detect", "v10Detect") or saved.head_class.startswith("models."):
         raise InputError(f"{spec.name} cannot be hardened: its head is {saved.head_class}. {HARDENABLE}")
-    person_classes(saved.names, weights)  # It raises if there are none.
+    if saved.channels != _COLOURS:
+        raise InputError(f"{spec.name} cannot be hardened: it takes grey pictures, and hardening needs colour.")
+    model_classes(saved.names, weights, spec.classes)  # It raises if the subject's class is not there.
     try:
         network = tasks.DetectionModel(saved.architecture | {"nc": len(saved.names)}, verbose=False)
         for name in {"cv3", "one2one_cv3"} & set(dict(saved.head.named_children())):
@@ -41,7 +45,7 @@ def read_network(spec: DetectorSpec) -> Any:
             f"{spec.name} cannot be hardened: its layers are not those that it describes. Was it fused or pruned?"
         ) from error
     names = saved.names if isinstance(saved.names, dict) else dict(enumerate(saved.names))
-    network.names = _coco_names() if is_unnamed_coco(names) else names
+    network.names = dict(COCO_CLASSES) if is_unnamed_coco(names) else names
     network.args = {"imgsz": saved.image_size, "hardened_on": saved.hardened_on}
     return network.eval()
 
@@ -73,8 +77,3 @@ def write_network(network: Any, image_px: int, path: Path, hardened_on: Iterable
     }
     with report_write_errors(path), durable(path) as file:
         torch.save(saved, file)
-
-
-def _coco_names() -> dict[int, str]:
-    listed = read_document(Path(tasks.__file__).parents[1] / "cfg/datasets/coco.yaml").data["names"]
-    return {int(number): name for number, name in listed.items()}

@@ -22,10 +22,18 @@ def fold_batch_norms(network: nn.Module) -> None:
             layer.inplace = False
 
 
+def backbone_outputs(network: Any) -> list[int]:
+    """List, in order, the backbone's inner layers that the neck reads; or its last layer, if it reads no other."""
+    last = len(network.yaml["backbone"]) - 1
+    read = {source for layer in network.model[last + 1 :] if not isinstance(layer.f, int) for source in layer.f}
+    return sorted(source for source in read if 0 <= source < last) or [last]
+
+
 def raw_outputs(network: Any, images: Tensor) -> dict[str, Any]:
-    """Give `scores` and `boxes` as Ultralytics' losses take them, and the `feats` that every head reads."""
+    """Give `scores` and `boxes` as Ultralytics' losses take them, and the `feats` of the backbone and the neck."""
     *body, head = network.model
-    return head.forward_head(features_of(body, head.f, images), **head.one2many)
+    features = features_of(body, [*backbone_outputs(network), *head.f], images)
+    return head.forward_head(features[-len(head.f) :], **head.one2many) | {"feats": features}
 
 
 def _folded(layer: Any, images: Tensor) -> Tensor:

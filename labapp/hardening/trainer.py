@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from labapp.base.classes import person_classes
+from labapp.detectors.gpu import memory_format
 from labapp.detectors.quiet_ultralytics import quietly
 from labapp.errors import LabError
 from labapp.hardening.anchor import Anchor
@@ -53,6 +54,7 @@ class HardeningTrainer(DetectionTrainer):
         self._saved = saved
         self._after_batch = after_batch
         self._after_epoch = after_epoch
+        self._layout = memory_format(device, training=True)
         self.precision = choose_precision(recipe.precision, torch.device(device))
         with quietly():
             super().__init__(overrides=_ultralytics_settings(recipe, device, scratch, saved["epoch"] if saved else 0))
@@ -81,7 +83,7 @@ class HardeningTrainer(DetectionTrainer):
         if self._recipe.anchor:
             known = {str(name).lower() for name in self._network.names.values()}
             classes = [number for number, name in enumerate(self._names) if name.lower() in known]
-            self._anchor = Anchor(self.model.to(self.device, memory_format=torch.channels_last), classes)
+            self._anchor = Anchor(self.model.to(self.device, memory_format=self._layout), classes)
 
     def train(self) -> None:
         threads = cv2.getNumThreads()
@@ -151,7 +153,7 @@ class HardeningTrainer(DetectionTrainer):
 
     def _setup_train(self) -> None:
         super()._setup_train()
-        self.model.to(memory_format=torch.channels_last)
+        self.model.to(memory_format=self._layout)
         self.model.loss = self._loss
         if not self._saved:
             self.model.criterion = self._criterion()
@@ -176,7 +178,7 @@ class HardeningTrainer(DetectionTrainer):
 
     def _outputs(self, network: Any, images: Tensor) -> Any:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16"):
-            outputs = network.predict(images.contiguous(memory_format=torch.channels_last))
+            outputs = network.predict(images.contiguous(memory_format=self._layout))
         return _converted(outputs, Tensor, Tensor.float)
 
     def _model_train(self) -> None:

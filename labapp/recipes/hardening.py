@@ -77,10 +77,10 @@ class Live(Settings):
         noise=0.05,
         lighting="shared",
     )
-    people_weight: _Weight = 0.5
+    people_weight: _Weight = 0.75
     """Of the loss for people whose score has changed."""
-    feature_weight: _Weight = 4
-    """Of the loss that holds the features, which the heads read, near the first ones."""
+    feature_weight: _Weight = 16
+    """Of the loss that holds the features of the backbone and the neck near the first ones."""
 
 
 class Refresh(Settings):

@@ -10,17 +10,21 @@ from labapp.datasets.splits import Splits
 from labapp.detectors.registry import resolve
 from labapp.detectors.scorer import Scorer
 from labapp.errors import InputError
+from labapp.experiments.graph import Workplace
+from labapp.experiments.jobs import HardeningJob
 from labapp.experiments.stock import Stock
 from labapp.hardening import live_fitting
 from labapp.hardening.fitting import fit
 from labapp.hardening.live_trainer import LiveTrainer
-from labapp.hardening.network import read_network
+from labapp.hardening.network import read_network, write_network
 from labapp.hardening.raw_network import fold_batch_norms, raw_outputs
+from labapp.protocol.patches import control
 from labapp.recipes.hardening import read_hardening_recipe
 from labapp.recipes.training import read_training_recipe
 from labapp.training.pictures import Pictures
 from tests.support import needs
 from tests.support.small_data import photos
+from tests.support.uncompiled import uncompiled  # noqa: F401
 
 SMALL = {"image_px": 192, "batch": 1, "live": {"collage": {"canvas_px": 128}, "replays": 2, "restart_every": 2}}
 GIVEN = [read_rgb(PATCHES / "strong-yolov10n.png")]
@@ -79,7 +83,7 @@ def test_a_stopped_hardening_ends_as_an_unbroken_one_and_names_its_pictures(data
 
     stock = read_network(resolve("yolov10n")).state_dict()
     changed = {int(name.split(".")[1]) for name in stock if not torch.equal(stock[name], resumed[name])}
-    assert (min(changed), max(changed)) == (0, 22), "all but the head"
+    assert (min(changed), max(changed)) == (0, 6), "the backbone, as far as its middle output"
     assert Stock.of(resolve(str(tmp_path / "b.pt"))).hardened_on() == {each.fingerprint for each in dataset.samples}
 
 
@@ -95,3 +99,20 @@ def test_a_stopped_hardening_ends_as_an_unbroken_one_and_names_its_pictures(data
 def test_a_setting_that_would_do_nothing_is_refused(recipe, settings, words):
     with pytest.raises(InputError, match=words):
         read_hardening_recipe(recipe, settings)
+
+
+@pytest.mark.parametrize(("names", "suffix"), [(["worker"], ""), (["forklift", "worker"], ":class=worker")])
+def test_a_model_of_workers_is_hardened_and_keeps_its_classes(dataset, tmp_path, names, suffix):
+    network = read_network(resolve("yolov10n"))
+    head = network.model[-1]
+    for branch in (*head.cv3, *head.one2one_cv3):
+        last, rows = branch[-1], [7, 0][-len(names) :]  # COCO's truck and person.
+        last.weight.data, last.bias.data, last.out_channels = last.weight.data[rows], last.bias.data[rows], len(rows)
+    network.names = dict(enumerate(names))
+    write_network(network, 192, tmp_path / "own.pt")
+    stock = Stock.of(resolve(f"{tmp_path}/own.pt{suffix}"))
+    recipe = read_hardening_recipe("live", SMALL | {"epochs": 1, "batch": 2})
+    job = HardeningJob("Harden", stock, (control("noise", 0),), Splits(dataset, None, None), recipe)
+    job.run(Workplace(tmp_path, "cpu"))
+    assert job.detector(tmp_path).name == f"hardened.pt{suffix}"
+    assert list(read_network(job.detector(tmp_path)).names.values()) == names

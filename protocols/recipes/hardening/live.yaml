@@ -3,6 +3,6 @@ minutes: 10
 epochs: none
 image_px: 512
 batch: 2
-rate: 0.001
+rate: 0.0025
 average: 150
 live: {}
