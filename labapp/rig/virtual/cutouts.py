@@ -1,4 +1,4 @@
-"""The virtual rig's subjects, cut out of photographs."""
+"""The virtual rig's subjects and its background, cut out of photographs."""
 
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image, ImageOps
 
 from labapp.base.images import MAX_BYTES, Array, decode, read_bytes, read_rgb
 from labapp.errors import InputError, LabError
@@ -33,6 +34,11 @@ def cutouts(photos: Sequence[Photo], subjects: Sequence[str]) -> dict[str, Array
         stock = _stock()
         return dict(zip(subjects, cycle([*stock, *(person[:, ::-1] for person in stock)])))
     return {subject: _read(photo) for subject, photo in photos_for(photos, subjects).items()}
+
+
+def backdrop(file: Path, size: tuple[int, int]) -> Array:
+    """Read a photograph, and crop it about its centre to fill a picture of this `size`."""
+    return np.asarray(ImageOps.fit(Image.fromarray(read_rgb(file)), size))
 
 
 def _read(photo: Photo) -> Array:

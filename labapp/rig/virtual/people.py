@@ -9,7 +9,7 @@ from typing import Any
 
 from labapp.base.progress import with_current_listener
 from labapp.errors import InputError
-from labapp.protocol.rig_file import Photo, VirtualSettings
+from labapp.protocol.rig_file import Photo, RigSettings, VirtualSettings
 from labapp.rig.virtual.likeness import Likeness, read_likeness
 
 STOCK_PEOPLE = 2
@@ -29,6 +29,12 @@ def photos_for(photos: Sequence[Photo], subjects: Sequence[str]) -> dict[str, Ph
             raise InputError(f"The virtual rig's `photos` has no photograph for the subject {subject!r}.")
         chosen[subject] = photo
     return chosen
+
+
+def any_subject(rig: RigSettings) -> str:
+    """Name someone for a virtual rig to hang its screen on, where there is no protocol."""
+    photos = rig.virtual.photos if rig.virtual else ()
+    return next((photo.subject for photo in photos if photo.subject), "anyone")
 
 
 def virtual_people(settings: VirtualSettings, subjects: Sequence[str]) -> dict[str, str]:

@@ -6,11 +6,12 @@ The world's origin is the screen's centre: x to the subject's left, y down, z aw
 import cv2
 import numpy as np
 
-from labapp.base.images import GAMMA, LINEAR_LIGHT, Array
+from labapp.base.images import LINEAR_LIGHT, Array
 from labapp.protocol.model import Pose
 from labapp.protocol.rig_file import VirtualSettings
 from labapp.rig.view import UNIT_SQUARE
 from labapp.rig.virtual.lens import distorted, pinhole, straightened
+from labapp.rig.virtual.panel import ROOM_WHITE, emitted, reflected
 
 _SUPERSAMPLING = 3
 _SUPERSAMPLE_BELOW_PX = 400  # A larger region has pixels enough, and would be slow.
@@ -22,9 +23,7 @@ _WALL_BEHIND_M = 1.5
 _WALL = (0.42, 0.41, 0.37)
 _SKIRTING = (0.62, 0.62, 0.60)
 _FLOOR = (0.19, 0.16, 0.13)
-_DARK_PLASTIC = 0.006
-_ROOM_LIGHT = 0.85
-_SCREEN_WHITE = 0.85
+_BLOOM_REACH = 0.02  # In focal lengths: about a degree.
 
 Region = tuple[slice, slice]
 Place = tuple[float, float]
@@ -33,7 +32,9 @@ Place = tuple[float, float]
 class VirtualScene:
     """What the camera sees of one subject from one pose."""
 
-    def __init__(self, settings: VirtualSettings, cutout: Array, pose: Pose, place: Place, light: float) -> None:
+    def __init__(
+        self, settings: VirtualSettings, cutout: Array, backdrop: Array | None, pose: Pose, place: Place, light: float
+    ) -> None:
         """The camera is turned so that the screen is at `place` in the picture, which runs from -1 to 1.
 
         `light` multiplies all but the screen's own glow.
@@ -44,16 +45,18 @@ class VirtualScene:
         self._projection = self._plane_to_picture(pose, place)
         self._screen_m = (UNIT_SQUARE - 0.5) * np.array(settings.screen_mm) / 1000
         self.screen_corners = distorted(self._project(self._screen_m), settings)
-        self.screen_region = self._region(self._project(self._screen_m))
+        self._bloom_px = int(_BLOOM_REACH * self._focal_px / 2) * 2 + 1 if settings.bloom else 0
+        self.panel_region = self._region(self._project(self._screen_m))
+        self.screen_region = self._region(self._project(self._screen_m), self._bloom_px)
+        """All that the screen's light reaches."""
 
         body_m = self._body(cutout)
-        picture = self._room(pose)
+        picture = self._room(pose) if backdrop is None else cv2.LUT(backdrop, LINEAR_LIGHT * np.float32(ROOM_WHITE))
         alpha = cutout[..., 3:] / np.float32(255)
-        body = np.dstack([LINEAR_LIGHT[cutout[..., :3]] * _ROOM_LIGHT * alpha, alpha])
-        monitor = np.full((64, 64, 4), (*[_DARK_PLASTIC] * 3, 1), np.float32)
+        body = np.dstack([LINEAR_LIGHT[cutout[..., :3]] * ROOM_WHITE * alpha, alpha])
         for texture, quad_m in (
             (body, body_m),
-            (monitor, self._screen_m + _BEZEL_M * np.sign(self._screen_m)),
+            (reflected(settings, pose), self._screen_m + _BEZEL_M * np.sign(self._screen_m)),
         ):
             region = self._region(self._project(quad_m))
             layer = self._render(texture, quad_m, region)
@@ -65,11 +68,18 @@ class VirtualScene:
 
     def glow(self, canvas: Array) -> Array:
         """Render the light that a picture on the screen adds to `screen_region`."""
-        if response := self._settings.response:
-            light = response(canvas / np.float32(255)) ** np.float32(GAMMA)
-        else:
-            light = cv2.LUT(canvas, LINEAR_LIGHT * np.float32(_SCREEN_WHITE))
-        return self._blurred(self._render(light, self._screen_m, self.screen_region))
+        light = emitted(canvas, self._settings, self.pose)
+        glow = self._blurred(self._render(light, self._screen_m, self.panel_region))
+        if not self._bloom_px:
+            return glow
+        (top, bottom), (left, right) = (
+            (inner.start - outer.start, outer.stop - inner.stop)
+            for inner, outer in zip(self.panel_region, self.screen_region, strict=True)
+        )
+        glow = cv2.copyMakeBorder(glow, top, bottom, left, right, cv2.BORDER_CONSTANT)
+        box = (self._bloom_px, self._bloom_px)
+        spread = np.maximum(cv2.blur(cv2.blur(glow, box), box), 0)  # A running sum can end a little below 0.
+        return cv2.addWeighted(glow, 1 - self._settings.bloom, spread, self._settings.bloom, 0)
 
     def _plane_to_picture(self, pose: Pose, place: Place) -> Array:
         yaw, pitch = np.radians([pose.yaw_deg, pose.pitch_deg])
@@ -104,10 +114,10 @@ class VirtualScene:
         vignette = 1 - _VIGNETTING * np.linspace(-1, 1, width, dtype=np.float32) ** 2
         return rows[:, None] * vignette[:, None]
 
-    def _region(self, corners: Array) -> Region:
+    def _region(self, corners: Array, further_px: int = 0) -> Region:
         outline = np.linspace(corners, np.roll(corners, 1, 0), 8).reshape(-1, 2)
         corners = distorted(outline, self._settings)
-        margin = 2 + 3 * self._settings.blur_px
+        margin = 2 + 3 * self._settings.blur_px + further_px
         size = np.array(self._settings.size)
         left, top = np.clip(corners.min(0) - margin, 0, size - 1).astype(int)
         right, bottom = np.clip(corners.max(0) + margin + 1, (left + 1, top + 1), size).astype(int)

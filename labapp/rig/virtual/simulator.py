@@ -6,22 +6,21 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-import cv2
 import numpy as np
 
-from labapp.base.images import GAMMA, Array
+from labapp.base.images import Array
 from labapp.protocol.model import Pose
 from labapp.protocol.plan import Station
 from labapp.protocol.rig_file import VirtualSettings
 from labapp.rig.devices import Controls, Frame, Rig
-from labapp.rig.virtual.cutouts import cutouts
+from labapp.rig.virtual.cutouts import backdrop, cutouts
 from labapp.rig.virtual.lens import pinhole
 from labapp.rig.virtual.light import light_level
+from labapp.rig.virtual.processing import Processor
 from labapp.rig.virtual.scene import Place, VirtualScene
 
 _SCREEN_WIDTH_PX = 1280
 _REFRESH_S = 1 / 60
-_SHUTTER_S = 1 / 100
 _DRIVER_QUEUE = 4
 _DRIFT_PERIOD_S = 20
 _ADAPTATION_S = 0.3
@@ -29,10 +28,14 @@ _METERED_TARGET = 0.25
 _CENTRE_WEIGHT = 0.3  # The screen's part in what automatic exposure meters.
 _ROOM_WEIGHT = 0.7
 _READOUT_SHARE = 0.8  # Of a frame's time, from the top row to the bottom.
-_NOISE_OFFSETS = 2**20
+_MAINS_ERROR = 1.0007  # Mains is never in step with a camera's clock, so even bands that should stand still creep.
+_LEAST_GHOST = 0.01  # The least share of an earlier frame that counts, where noise reduction has left it.
 
 Truth = list[tuple[Array, float]]
-"""Each picture that put any light into a frame, with its largest share of a row."""
+"""Each picture that put any light into a frame, with its largest share of a row.
+
+A picture that noise reduction has carried over from earlier frames counts too.
+"""
 
 
 @dataclass
@@ -44,9 +47,11 @@ class _Shown:
 
 @dataclass
 class _Exposure:
-    light: Array
-    """In the screen's region."""
+    glow: Array
+    """The screen's own light, in its region."""
     truth: Truth
+    screen_mean: float = 0
+    """The light on and just around the screen, which automatic exposure meters."""
     gain: float = 1
     pixels: Array | None = None
     """The whole picture at that gain, before noise."""
@@ -72,9 +77,10 @@ class Simulator:
         self._witness = witness
         self._cutouts = cutouts(settings.photos, subjects)
         self._random = np.random.default_rng(settings.seed)
-        # Drawing fresh noise would take most of a frame's time; each frame takes a random slice of this.
-        noise = self._random.standard_normal(math.prod(settings.size) * 3 + _NOISE_OFFSETS, np.float32)
-        self._noise = (noise * settings.noise).round().clip(-127, 127).astype(np.int8)
+        self._backdrop = backdrop(settings.background, settings.size) if settings.background else None
+        self._processor = Processor(settings, self._random)
+        self.shutter_s = settings.shutter_ms / 1000
+        self._traces: Truth = []
         self._shown = [_Shown(np.zeros((*self.screen_size[::-1], 3), np.uint8), -math.inf)]
         self._still: _Exposure | None = None
         """Kept for as long as neither the screen nor the scene changes, which is for most frames."""
@@ -95,8 +101,8 @@ class Simulator:
 
     def stage(self, station: Station) -> None:
         """Set up a station, as an operator would."""
-        self._cutout = self._cutouts[station.subject]
-        self._light = light_level(self.settings, station.condition)
+        self.cutout = self._cutouts[station.subject]
+        self.light = light_level(self.settings, station.condition)
         self._walked_s = 0.0
         self._is_walking = False
         self.put(station.pose or _stroll(0)[0])
@@ -113,9 +119,9 @@ class Simulator:
         self.put(Pose(pinhole(self.settings).focal_px[0] * mm_a_pixel / 1000, *angles_deg), place)
 
     def put(self, pose: Pose, place: Place = (0, 0)) -> None:
-        """Move the camera to a pose."""
-        self.scene = VirtualScene(self.settings, self._cutout, pose, place, self._light)
-        self._unlit = _encoded(self.scene.unlit)
+        """Move the camera to a pose, and take up any change of `cutout` or `light`."""
+        self.scene = VirtualScene(self.settings, self.cutout, self._backdrop, pose, place, self.light)
+        self._unlit = self._processor.encoded(self.scene.unlit)
         self._unlit_mean = float(self.scene.unlit[::8, ::8].mean())
         self._still = None
         for shown in self._shown:
@@ -152,40 +158,72 @@ class Simulator:
         return frame
 
     def _expose(self, complete_s: float) -> tuple[Array, Truth]:
+        settings = self.settings
         exposure = self._still or self._gather_light(complete_s)
-        if self.settings.auto_exposure:
-            metered = _ROOM_WEIGHT * self._unlit_mean + _CENTRE_WEIGHT * float(exposure.light.mean())
-            step = 1 - math.exp(-1 / self.settings.fps / _ADAPTATION_S)
+        if settings.auto_exposure:
+            metered = _ROOM_WEIGHT * self._unlit_mean + _CENTRE_WEIGHT * exposure.screen_mean
+            step = 1 - math.exp(-1 / settings.fps / _ADAPTATION_S)
             self._gain *= (_METERED_TARGET / metered / self._gain) ** step
-        drift = self.settings.exposure_drift_pct / 100 * math.sin(2 * math.pi * complete_s / _DRIFT_PERIOD_S)
+        drift = settings.exposure_drift_pct / 100 * math.sin(2 * math.pi * complete_s / _DRIFT_PERIOD_S)
         gain = self._gain * (1 + drift)
-        if exposure.pixels is None or gain != exposure.gain:
+        flickers = settings.lamp_flicker_pct or settings.backlight_flicker_pct
+        if exposure.pixels is None or gain != exposure.gain or flickers:
             exposure.gain = gain
-            exposure.pixels = cv2.convertScaleAbs(self._unlit, alpha=gain ** (1 / GAMMA))
-            exposure.pixels[self.scene.screen_region] = _encoded(exposure.light * np.float32(gain))
-        start = self._random.integers(_NOISE_OFFSETS)
-        noise = self._noise[start : start + exposure.pixels.size].reshape(exposure.pixels.shape)
-        return cv2.add(exposure.pixels, noise, dtype=cv2.CV_8U), exposure.truth
+            exposure.pixels = self._develop(exposure.glow, gain, complete_s)
+        return self._processor.delivered(exposure.pixels), self._with_ghosts(exposure.truth)
+
+    def _develop(self, glow: Array, gain: float, complete_s: float) -> Array:
+        settings = self.settings
+        region = self.scene.screen_region
+        closes_s = self._closes_s(complete_s)
+        lamps = gain * self._ripple(settings.lamp_flicker_pct, 2 * settings.mains_hz * _MAINS_ERROR, closes_s)
+        backlight = gain * self._ripple(settings.backlight_flicker_pct, settings.backlight_hz, closes_s)
+        pixels = self._processor.toned(self._unlit, lamps if settings.lamp_flicker_pct else gain)
+        light = self.scene.unlit[region] * lamps[region[0], None, None] + glow * backlight[region[0], None, None]
+        pixels[region] = self._processor.toned(self._processor.encoded(light))
+        return pixels
+
+    def _closes_s(self, complete_s: float) -> Array:
+        """When the rolling shutter closes on each row."""
+        height = self.settings.size[1]
+        return complete_s - _READOUT_SHARE / self.settings.fps * (1 - np.arange(height) / height)
+
+    def _ripple(self, depth_pct: float, hz: float, closes_s: Array) -> Array:
+        """For each row, the mean of a flickering light while the shutter is open."""
+        depth = depth_pct / 100 * np.sinc(hz * self.shutter_s)
+        return (1 + depth * np.sin(2 * np.pi * hz * (closes_s - self.shutter_s / 2))).astype(np.float32)
+
+    def _with_ghosts(self, truth: Truth) -> Truth:
+        carried = self.settings.denoising
+        if not carried:
+            return truth
+        canvases = {id(canvas): canvas for canvas, _ in (*self._traces, *truth)}
+        before, now = ({id(canvas): share for canvas, share in each} for each in (self._traces, truth))
+        shares = {key: carried * before.get(key, 0) + (1 - carried) * now.get(key, 0) for key in canvases}
+        self._traces = [(canvases[key], share) for key, share in shares.items() if key in now or share >= _LEAST_GHOST]
+        return self._traces
 
     def _gather_light(self, complete_s: float) -> _Exposure:
-        exposure = _Exposure(self.scene.unlit[self.scene.screen_region].copy(), [])
+        exposure = _Exposure(np.zeros_like(self.scene.unlit[self.scene.screen_region]), [])
         shares = self._shares(complete_s)
         for shown, share in shares:
             if shown.glow is None:
                 shown.glow = self.scene.glow(shown.canvas)
-            exposure.light += shown.glow * share[:, None, None]
+            exposure.glow += shown.glow * share[:, None, None]
             exposure.truth.append((shown.canvas, float(share.max())))
+        panel = self.scene.unlit[self.scene.panel_region]
+        exposure.screen_mean = float(panel.sum() + exposure.glow.sum()) / panel.size
         if len(self._shown) == 1 and all(share.min() == 1 for _, share in shares):
             self._still = exposure
         return exposure
 
     def _shares(self, complete_s: float) -> list[tuple[_Shown, Array]]:
         """For each row of the screen's region, how much of its light comes from each picture."""
-        rows = np.arange(self.scene.screen_region[0].start, self.scene.screen_region[0].stop)
-        readout_s = _READOUT_SHARE / self.settings.fps
-        closes_s = complete_s - readout_s * (1 - rows / self.settings.size[1])  # A rolling shutter.
-        moments_s = closes_s[:, None] - np.linspace(0, _SHUTTER_S, 5)
-        scan_s = np.linspace(0, _REFRESH_S, len(rows))[:, None]  # The monitor redraws from the top.
+        rows = np.arange(self.settings.size[1])[self.scene.screen_region[0]]
+        moments_s = self._closes_s(complete_s)[rows, None] - np.linspace(0, self.shutter_s, 5)
+        panel_rows = self.scene.panel_region[0]
+        # The monitor redraws from the top.
+        scan_s = np.interp(rows, (panel_rows.start, panel_rows.stop - 1), (0, _REFRESH_S))[:, None]
         response_s = max(self.settings.response_ms / 1000, 1e-6)
         arrived = [
             (1 - (1 - np.clip((moments_s - shown.since_s - scan_s) / response_s, 0, 1)) ** 2).mean(1)
@@ -201,10 +239,6 @@ def _stroll(time_s: float) -> tuple[Pose, Place]:
     """Where a free-form subject is: to and fro, turning and bobbing."""
     to_and_fro, turning, sideways, stepping = (math.sin(2 * math.pi * time_s / period_s) for period_s in (9, 5, 7, 0.6))
     return Pose(4.5 + to_and_fro, 30 * turning), (0.4 * sideways, 0.01 * stepping)
-
-
-def _encoded(light: Array) -> Array:
-    return cv2.convertScaleAbs(cv2.pow(light, 1 / GAMMA), alpha=255)
 
 
 @dataclass
