@@ -1,12 +1,13 @@
 """The full-screen window that shows the patches. `Monitor` runs this module as a child process."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-from PySide6.QtCore import QEventLoop, QObject, Qt, QTimer, Signal
+from PySide6.QtCore import QEventLoop, QObject, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QCloseEvent, QImage, QPainter, QPaintEvent, QScreen
 from PySide6.QtWidgets import QApplication, QWidget
 from wakepy import keep
@@ -17,6 +18,7 @@ from labapp.errors import DeviceError, InputError, RigError
 
 _PLACING_S = 5
 _PLACING_POLL_MS = 20
+_SCALE_ARRIVES_MS = 300  # Wayland tells a window its true scale only once it is on its monitor.
 
 
 class PatchWindow(QWidget):
@@ -42,7 +44,8 @@ class PatchWindow(QWidget):
             known = ", ".join(f"{s.name()!r} ({_pixels(s)[0]} × {_pixels(s)[1]})" for s in QApplication.screens())
             raise InputError(f"No monitor is named {name!r}. This computer has: {known}.")
         self._cleanup.enter_context(keep.presenting(on_fail="pass"))
-        self._size = _pixels(self._fill_monitor())
+        self._fill_monitor()
+        self._size = self._pixels()
         return self._size
 
     def monitors(self) -> list[dict[str, Any]]:
@@ -53,7 +56,8 @@ class PatchWindow(QWidget):
 
     def check(self) -> None:
         """Raise if the monitor is gone or has changed size."""
-        if _pixels(self._fill_monitor()) != self._size:
+        self._fill_monitor()
+        if self._pixels() != self._size:
             size = "{} × {}".format(*self._size)
             raise DeviceError(f"The monitor {self._monitor_name!r} changed size. Set it back to {size}.")
 
@@ -81,11 +85,16 @@ class PatchWindow(QWidget):
             raise InputError(f"{len(named)} monitors are named {self._monitor_name!r}. Unplug all but one.")
         return named[0] if named else None
 
-    def _fill_monitor(self) -> QScreen:
+    def _pixels(self) -> tuple[int, int]:
+        """By the window's own scale: under Wayland, a monitor's is rounded up to a whole number."""
+        return _scaled(self.size(), self.devicePixelRatioF())
+
+    def _fill_monitor(self) -> None:
         if (monitor := self._monitor()) is None:
             raise DeviceError(f"The monitor {self._monitor_name!r} is gone. Plug it in again.")
-        if self._fills(monitor):
-            return monitor
+        # Under Wayland, a window that draws nothing for a while stops counting as exposed.
+        if self._fills(monitor, needs_exposure=not is_wayland()):
+            return
         self.hide()
         self.setScreen(monitor)
         self.setGeometry(monitor.geometry())
@@ -99,25 +108,51 @@ class PatchWindow(QWidget):
                     f"The window manager would not put the patch window on {self._monitor_name!r}. "
                     "Under Wayland, set QT_QPA_PLATFORM=xcb."
                 )
-            loop = QEventLoop()
-            QTimer.singleShot(_PLACING_POLL_MS, loop.quit)
-            loop.exec()
-        return monitor
+            _wait(_PLACING_POLL_MS)
+        if is_wayland():
+            _wait(_SCALE_ARRIVES_MS)
 
-    def _fills(self, monitor: QScreen) -> bool:
+    def _fills(self, monitor: QScreen, *, needs_exposure: bool = True) -> bool:
         window = self.windowHandle()
         return (
             bool(window)
-            and window.isExposed()
+            and (window.isExposed() if needs_exposure else window.isVisible())
             and window.screen() == monitor
             and (self.geometry() == monitor.geometry())
         )
 
 
+def is_wayland() -> bool:
+    """Whether Qt uses Wayland, or will. It must be known before the application is made."""
+    asked = os.environ.get("QT_QPA_PLATFORM")
+    if asked:
+        return asked.startswith("wayland")
+    return bool(os.environ.get("WAYLAND_DISPLAY")) or os.environ.get("XDG_SESSION_TYPE") == "wayland"
+
+
+def rounding_policy() -> Qt.HighDpiScaleFactorRoundingPolicy:
+    """Choose the policy under which one of the window's pixels is one of the monitor's.
+
+    Elsewhere a whole-number scale keeps the window's size exact. Under Wayland it would turn fractional scaling
+    off, and the compositor would resample the patch.
+    """
+    policies = Qt.HighDpiScaleFactorRoundingPolicy
+    return policies.PassThrough if is_wayland() else policies.Floor
+
+
 def _pixels(monitor: QScreen) -> tuple[int, int]:
-    size = monitor.geometry().size()
-    ratio = monitor.devicePixelRatio()
-    return round(size.width() * ratio), round(size.height() * ratio)
+    return _scaled(monitor.geometry().size(), monitor.devicePixelRatio())
+
+
+def _scaled(size: QSize, ratio: float) -> tuple[int, int]:
+    pixels = size * ratio
+    return pixels.width(), pixels.height()
+
+
+def _wait(milliseconds: int) -> None:
+    loop = QEventLoop()
+    QTimer.singleShot(milliseconds, loop.quit)
+    loop.exec()
 
 
 class _MainThread(QObject):
@@ -140,8 +175,7 @@ class _MainThread(QObject):
 def main() -> None:
     """Serve the parent's calls until it closes the pipe."""
     pipes = take_pipes()
-    # With a whole-number scale, the window's size in device pixels is exact; at 125% it is rounded.
-    QApplication.setHighDpiScaleFactorRoundingPolicy(Qt.HighDpiScaleFactorRoundingPolicy.Floor)
+    QApplication.setHighDpiScaleFactorRoundingPolicy(rounding_policy())
     application = QApplication(["labapp"])
     application.setQuitOnLastWindowClosed(False)
     with ExitStack() as cleanup:

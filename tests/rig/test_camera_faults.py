@@ -39,7 +39,10 @@ class Capture:
     def __init__(self, bus):
         self._bus, self._fault = bus, None
 
-    def read(self):
+    def grab(self):
+        return True
+
+    def retrieve(self):
         bus = self._bus
         self._fault = self._fault or bus.fault  # It stays so until it is opened again.
         if self._fault == "unplugged":
