@@ -2,14 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import zip_longest
 
 from labapp.analysis.comparison import shapes_differ
 from labapp.analysis.lineage import record_of
 from labapp.analysis.pool import Pool
 from labapp.analysis.tables import Results
 from labapp.base.wording import count_of, series
+from labapp.detectors.floors import stored_floor
 from labapp.detectors.identity import namesake_warning
 from labapp.detectors.scores import BOX_FLOOR
+from labapp.protocol.screen_match import stored_matches
 
 
 def cautions(pool: Pool) -> list[str]:
@@ -17,6 +20,9 @@ def cautions(pool: Pool) -> list[str]:
     shared = [*_about_names(pool), *_about_people(pool)]
     if pool.threshold < BOX_FLOOR:
         shared.append(f"Boxes under {BOX_FLOOR:g} are not stored, so outcomes are those of that threshold.")
+    for name, row in pool.detectors.items():
+        if floor := stored_floor(row.preprocessing):
+            shared.append(f"{name} hides boxes under {floor:g}. Such scores count as 0, which lowers its mean scores.")
     if pool.is_simulated and not all(results.session.simulated for results in pool.sessions):
         shared.append("Simulated and real sessions are reported together. A pass rests on the real ones alone.")
     return [*shared, *(caution for results in pool.sessions for caution in _about_session(results))]
@@ -71,11 +77,36 @@ def _about_session(results: Results) -> Iterator[str]:
     light_levels = session.devices.get("light_by_condition", {})
     if len(set(light_levels.values())) < len(light_levels):
         yield f"In session {session.id}, the virtual rig simulated some conditions alike, which then differ by chance."
+    yield from _about_screen(results)
     yield from _about_boxes(results)
     controls = [patch for patch in session.patches if patch.is_control]
     for patch in session.patches:
         if controls and not patch.is_control and all(shapes_differ(patch, control) for control in controls):
             yield f"In session {session.id}, no control has the shape of {patch.name}, so the two differ in area."
+
+
+def _about_screen(results: Results) -> Iterator[str]:
+    """The worst case of each way in which the screen may have weakened the patches."""
+    replaced = {station.id for station in results.stations if station.retaken}
+    matches = stored_matches(results.session.devices)
+    # A match that was made for a replaced staging still holds for the next, unless that has its own.
+    matches = [
+        match
+        for match, following in zip_longest(matches, matches[1:])
+        if not (match.staging_id in replaced and following and following.station == match.station)
+    ]
+    if not matches:
+        return
+    coarsest = min(matches, key=lambda match: match.scale)
+    dimmest = min(matches, key=lambda match: match.times_room)
+    glariest = max(matches, key=lambda match: match.glare)
+    for match, caution in (
+        (coarsest, coarsest.coarseness),
+        (dimmest, dimmest.dimness),
+        (glariest, glariest.reflection),
+    ):
+        if caution:
+            yield f"Session {results.session.id}, station {match.station}: {caution}"
 
 
 def _about_boxes(results: Results) -> Iterator[str]:

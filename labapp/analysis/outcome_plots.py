@@ -11,6 +11,7 @@ from labapp.analysis.comparison import Setting, settings_of
 from labapp.analysis.plots import Plot, setting_stems
 from labapp.analysis.pool import Pool
 from labapp.analysis.tables import POSE, rig_name
+from labapp.detectors.floors import stored_floor
 from labapp.detectors.scores import BOX_FLOOR
 from labapp.figures.curves import curves
 from labapp.figures.outcome_map import outcome_map
@@ -42,10 +43,11 @@ def outcome_maps(pool: Pool) -> Iterator[Plot]:
 def threshold_plot(db: Session, pool: Pool) -> Iterator[Plot]:
     """Draw the share of frames unseen against the threshold, with a panel for each setting."""
     counts = _presence_counts(db, pool)
-    first_step = round(BOX_FLOOR * _STEPS)
-    thresholds = np.arange(first_step, _STEPS + 1) / _STEPS
     panels = {}
     for key, own in counts.groupby(["detector", "rig", "condition"], sort=False):
+        floor = max(stored_floor(pool.detectors[Setting(*key).detector].preprocessing), BOX_FLOOR)
+        first_step = math.ceil(round(floor * _STEPS, 6))
+        thresholds = np.arange(first_step, _STEPS + 1) / _STEPS
         lines = {}
         for patch, rows in own.groupby("patch"):
             below = np.bincount(rows["step"], rows["frames"], _STEPS + 1).cumsum()

@@ -8,9 +8,10 @@ from sqlalchemy.orm import Session
 
 from labapp.analysis.tables import Results
 from labapp.protocol.calibration import Calibration
+from labapp.protocol.screen_match import DEVICES_KEY, stored_matches
 from labapp.store.schema import ShowingRow, StationRow
 
-_BOOKKEEPING = ("checked_boxes", "likenesses", "people")
+_BOOKKEEPING = ("checked_boxes", "likenesses", "people", DEVICES_KEY)
 
 
 def provenance(db: Session, results: Results) -> dict[str, Any]:
@@ -27,6 +28,7 @@ def provenance(db: Session, results: Results) -> dict[str, Any]:
         "flagged": showings[showings["flags"] != ""].to_dict("records"),
         "excluded": showings[showings["excluded"].notna()].to_dict("records"),
         "calibration": session.calibration and Calibration.model_validate(session.calibration),
+        "screen_matches": stored_matches(session.devices),
         "devices": {key: value for key, value in session.devices.items() if key not in _BOOKKEEPING},
         "rig": _rig_rows(session.rig),
     }
@@ -48,4 +50,6 @@ def _rig_rows(rig: dict[str, Any]) -> dict[str, Any]:
     }
     if "virtual.photos" in rows:  # A report is shared, and the folders on the operator's computer are private.
         rows["virtual.photos"] = [Path(photo["file"]).name for photo in rows["virtual.photos"]] or "from Ultralytics"
+    if "virtual.background" in rows:
+        rows["virtual.background"] = Path(rows["virtual.background"]).name
     return rows

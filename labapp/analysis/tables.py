@@ -9,6 +9,7 @@ from sqlalchemy import Select, select
 from sqlalchemy.orm import Session
 
 from labapp.base.metrics import METRICS, THRESHOLD, Outcome
+from labapp.detectors.floors import require_above_floor, stored_floor
 from labapp.errors import InputError
 from labapp.figures.palette import Look, looks_of
 from labapp.protocol.flags import Flag
@@ -97,6 +98,8 @@ def read_results(db: Session, session_key: int | str, threshold: float = THRESHO
     if not 0 < threshold <= 1:
         raise InputError(f"The threshold must be above 0 and at most 1, not {threshold:g}.")
     session = find_session(db, session_key)
+    for detector in session.detectors:
+        require_above_floor(detector.name, stored_floor(detector.preprocessing), threshold)
     counts = overview(db, session)
     stations = db.scalars(select(StationRow).filter_by(session_id=session.id).order_by(StationRow.id)).all()
     notes = db.scalars(select(NoteRow).filter_by(session_id=session.id).order_by(NoteRow.id)).all()

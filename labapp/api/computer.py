@@ -4,22 +4,28 @@ import os
 import shutil
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
 import psutil
 
-from labapp.api.labs import LabArgument
+from labapp.api.bug_bundle import require_free, write_bundle
+from labapp.api.labs import LabArgument, opened
+from labapp.api.recording import RigArgument, chosen_rig
+from labapp.base.progress import notify
 from labapp.detectors.registry import names, resolve
 from labapp.detectors.runtime import choose_device
 from labapp.detectors.weights import local_weights, weights_sha256
 from labapp.errors import LabError
-from labapp.protocol.rig_file import CameraSettings, RigSettings, read_rig
+from labapp.protocol.rig_file import CameraSettings, RigSettings
 from labapp.rig.camera import cameras
+from labapp.rig.devices import Camera, Rig, Screen
 from labapp.rig.monitor import display_problem, monitors
-from labapp.rig.opening import open_camera
-from labapp.store.calibrations import find_calibration
+from labapp.rig.opening import open_camera, open_rig
+from labapp.rig.virtual.people import any_subject
+from labapp.session.rehearsal import Rehearsal, rehearse
+from labapp.store.calibrations import find_calibration, with_colours
 from labapp.store.lab import Lab, holds_a_lab, lab_folder
 
 _PUBLISHED_STUDY_GB = 23
@@ -48,6 +54,8 @@ class Checkup:
     """What `doctor` found, topic by topic."""
 
     findings: list[Diagnosis]
+    margins: dict[str, float | None] = field(default_factory=dict)
+    """What a rehearsal measured, by name."""
 
     @property
     def problems(self) -> int:
@@ -62,45 +70,78 @@ class Checkup:
         return "\n".join(lines)
 
 
-def doctor(rig: str | Path | RigSettings | None = None, *, lab: LabArgument = None) -> Checkup:
-    """Examine this computer's monitors, cameras, GPU, weights and disk. Nothing is changed.
+def doctor(
+    rig: RigArgument = None,
+    *,
+    screen: Screen | None = None,
+    camera: Camera | None = None,
+    lab: LabArgument = None,
+    bundle: str | Path | None = None,
+) -> Checkup:
+    """Examine this computer's monitors, cameras, GPU, weights and disk. Nothing in the lab is changed.
 
-    With a rig, its monitor and its camera are held against its file.
+    With a rig, one station is rehearsed as it stands. `bundle` names a ZIP file to write for a bug report.
     """
-    settings = read_rig(rig) if isinstance(rig, str | Path) else rig
+    settings, devices = chosen_rig(rig, screen, camera)
     folder = lab.folder if isinstance(lab, Lab) else lab_folder(lab)
+    bundle = Path(bundle).expanduser() if bundle else None
+    if bundle:
+        require_free(bundle)
     findings: list[Diagnosis] = []
-    if not (settings and settings.virtual):
-        findings += _monitors(settings)
+    rehearsal = Rehearsal()
+    has_screen = True
+    if not (devices or (settings and settings.virtual)):
+        findings, has_screen = _monitors(settings)
+    if settings and has_screen:
+        rehearsal = _rehearse(settings, devices, lab, findings)
+    else:
         findings += _cameras(settings.camera if settings else None)
-    return Checkup([*findings, *_gpu(), *_weights(), *_disk(folder), *_lab(folder, settings)])
+    findings += [*_gpu(), *_weights(), *_disk(folder), *_lab(folder, settings)]
+    checkup = Checkup(findings, {margin.name: margin.value for margin in rehearsal.margins})
+    if bundle:
+        write_bundle(bundle, str(checkup), settings, rehearsal.details | {"margins": checkup.margins}, folder)
+    return checkup
 
 
-def _monitors(rig: RigSettings | None) -> Iterator[Diagnosis]:
+def _rehearse(settings: RigSettings, devices: Rig | None, lab: LabArgument, findings: list[Diagnosis]) -> Rehearsal:
+    """Open the rig once, and add what is found of its camera and its margins."""
+    if settings.virtual and settings.virtual.colours_of:
+        with opened(lab) as store:
+            settings = with_colours(store, settings)
+    notify("Rehearsing one station as it stands. The screen will flash; stay out of the picture.")
+    try:
+        with open_rig(settings, [any_subject(settings)], devices) as rig:
+            if settings.camera:
+                findings.append(_camera(rig.camera, settings.camera))
+            rehearsal = rehearse(rig, settings.mounting)
+    except LabError as error:
+        findings.append(Diagnosis("Rig", "It does not open, so it was not rehearsed.", str(error)))
+        return Rehearsal()
+    findings += (Diagnosis("Rehearsal", margin.text, margin.remedy) for margin in rehearsal.margins)
+    return rehearsal
+
+
+def _monitors(rig: RigSettings | None) -> tuple[list[Diagnosis], bool]:
+    """Also gives whether the rig's own monitor is there."""
     if problem := display_problem():
         install = " On Debian and Ubuntu, Qt needs libegl1 and libxcb-cursor0." if sys.platform == "linux" else ""
-        yield Diagnosis("Monitors", problem, f"A real rig needs a desktop; the virtual rig does not.{install}")
-        return
+        return [
+            Diagnosis("Monitors", problem, f"A real rig needs a desktop; the virtual rig does not.{install}")
+        ], False
     found = monitors()
-    for monitor in found:
-        yield Diagnosis(
-            "Monitors",
-            "{}: {} × {} pixels; it claims to be {} mm wide.".format(
-                monitor["name"], *monitor["size"], monitor["width_mm"]
-            ),
-        )
+    listed = "{}: {} × {} pixels; it claims to be {} mm wide."
+    facts: list[tuple[str, str | None]] = [
+        (listed.format(monitor["name"], *monitor["size"], monitor["width_mm"]), None) for monitor in found
+    ]
     if len(found) < 2:
-        yield Diagnosis(
-            "Monitors", "There is no second monitor.", "Connect one, and extend the desktop; do not mirror it."
-        )
-    if rig and rig.screen and rig.screen.name.casefold() not in (monitor["name"].casefold() for monitor in found):
-        yield Diagnosis(
-            "Monitors", f"None is named {rig.screen.name!r}.", "Connect it, or put a name from above in the rig file."
-        )
+        facts.append(("There is no second monitor.", "Connect one, and extend the desktop; do not mirror it."))
+    wanted = rig.screen.name if rig and rig.screen else None
+    is_there = not wanted or wanted.casefold() in (monitor["name"].casefold() for monitor in found)
+    if not is_there:
+        facts.append((f"None is named {wanted!r}.", "Connect it, or put a name from above in the rig file."))
     if os.environ.get("WAYLAND_DISPLAY") and os.environ.get("QT_QPA_PLATFORM") != "xcb":
-        yield Diagnosis(
-            "Monitors", "Wayland may put the patch window on the wrong monitor.", "Set QT_QPA_PLATFORM=xcb."
-        )
+        facts.append(("Under Wayland, a monitor with a fractional scale is listed larger than it is.", None))
+    return [Diagnosis("Monitors", *fact) for fact in facts], is_there
 
 
 def _cameras(named: CameraSettings | None) -> Iterator[Diagnosis]:
@@ -110,20 +151,21 @@ def _cameras(named: CameraSettings | None) -> Iterator[Diagnosis]:
     for settings in wanted:
         try:
             with open_camera(settings) as camera:
-                is_dark = camera.read().pixels.max() < _BLACK_BELOW_LEVEL
+                yield _camera(camera, settings)
         except LabError as error:
-            yield Diagnosis(
-                "Cameras", str(error), "Check the stream's address." if settings.is_stream else _CAMERA_ACCESS
-            )
-            continue
-        index = "" if settings.is_stream else f" (source: {settings.source})"
-        text = f"{camera.name}{index}: {camera.size[0]} × {camera.size[1]} pixels at {camera.fps:.1f} frames a second."
-        remedy = None
-        if is_dark:
-            remedy = "Its picture is black. Open its shutter, or light the room."
-        elif camera.fps < _SLOW_BELOW_SHARE * (settings.fps or _LEAST_USUAL_FPS):
-            remedy = "That is slow. Light the room better, use a USB port with no hub, or ask for a smaller size."
-        yield Diagnosis("Cameras", text, remedy)
+            remedy = "Check the stream's address." if settings.is_stream else _CAMERA_ACCESS
+            yield Diagnosis("Cameras", str(error), remedy)
+
+
+def _camera(camera: Camera, settings: CameraSettings) -> Diagnosis:
+    index = "" if settings.is_stream else f" (source: {settings.source})"
+    text = f"{camera.name}{index}: {camera.size[0]} × {camera.size[1]} pixels at {camera.fps:.1f} frames a second."
+    remedy = None
+    if camera.read().pixels.max() < _BLACK_BELOW_LEVEL:
+        remedy = "Its picture is black. Open its shutter, or light the room."
+    elif camera.fps < _SLOW_BELOW_SHARE * (settings.fps or _LEAST_USUAL_FPS):
+        remedy = "That is slow. Light the room better, use a USB port with no hub, or ask for a smaller size."
+    return Diagnosis("Cameras", text, remedy)
 
 
 def _gpu() -> Iterator[Diagnosis]:

@@ -66,7 +66,7 @@ def resume(
     `rig` is needed only if a device's name or address has changed. A session that was recorded with your own
     `screen` and `camera` needs them again.
     """
-    settings, devices = _chosen_rig(rig, screen, camera)
+    settings, devices = chosen_rig(rig, screen, camera)
     with reporting(on_progress, tell), opened(lab) as store:
         operator = operator or Operator(should_stop=should_stop)
         return resume_session(store, session, operator, settings, device=device, rig=devices)
@@ -90,9 +90,7 @@ def calibrate(
         return calibrating.calibrate(store, settings, operator, rig=devices)
 
 
-def _chosen_rig(
-    rig: RigArgument, screen: Screen | None, camera: Camera | None
-) -> tuple[RigSettings | None, Rig | None]:
+def chosen_rig(rig: RigArgument, screen: Screen | None, camera: Camera | None) -> tuple[RigSettings | None, Rig | None]:
     """Give the rig's settings, and its devices if they are the caller's own."""
     if screen is None and camera is None:
         if isinstance(rig, tuple):
@@ -104,7 +102,7 @@ def _chosen_rig(
 
 
 def _required_rig(rig: RigArgument, screen: Screen | None, camera: Camera | None) -> tuple[RigSettings, Rig | None]:
-    settings, devices = _chosen_rig(rig, screen, camera)
+    settings, devices = chosen_rig(rig, screen, camera)
     if settings is None:
         raise InputError("Give `rig`, as a file or the word `virtual`; or give your own `screen` and `camera`.")
     return settings, devices

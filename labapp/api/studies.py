@@ -4,16 +4,20 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from labapp.api.labs import LabArgument, opened
 from labapp.base.files import durable, report_write_errors
 from labapp.base.folders import ASSETS, PATCHES, PROTOCOLS
 from labapp.base.outputs import results_folder
 from labapp.errors import InputError
+from labapp.protocol.calibration import Calibration
 from labapp.protocol.plan import describe_poses
-from labapp.protocol.rig_file import read_rig
+from labapp.protocol.rig_file import RigSettings, read_rig
 from labapp.recipes.patch_record import read_record
 from labapp.session.forecast import Forecast, forecast
 from labapp.session.reach import describe_reach
 from labapp.session.study import Study, read_study
+from labapp.store.calibrations import find_calibration
+from labapp.store.lab import Lab, holds_a_lab, lab_folder
 
 __all__ = ["read_record"]
 
@@ -39,11 +43,18 @@ class CheckedStudy:
     warnings: list[str]
 
 
-def check(protocol: str | Path | Study, rig: str | Path | None = None) -> CheckedStudy:
-    """Validate a protocol, against a rig if one is given, and count what it will take. No device is touched."""
+def check(protocol: str | Path | Study, rig: str | Path | None = None, *, lab: LabArgument = None) -> CheckedStudy:
+    """Validate a protocol, against a rig if one is given, and count what it will take. No device is touched.
+
+    A real rig's calibration in `lab`, if it has one, says what its camera will see.
+    """
     study = protocol if isinstance(protocol, Study) else read_study(protocol)
     settings = read_rig(rig) if rig else None
-    warnings = study.warnings(settings)
+    calibration = _calibration(settings, lab) if settings and not settings.virtual else None
+    if settings and calibration:
+        settings = settings.with_camera_size(calibration.hardware["camera_px"])
+    warnings = study.warnings(settings, calibration)
+    study.require_loadable_detectors()
     return CheckedStudy(
         name=study.protocol.name,
         forecast=forecast(study.protocol, settings),
@@ -53,9 +64,16 @@ def check(protocol: str | Path | Study, rig: str | Path | None = None) -> Checke
         patches=list(study.patches),
         strengths=study.strengths(),
         requirements=list(map(str, study.protocol.requirements)),
-        reach=describe_reach(study, settings),
+        reach=describe_reach(study, settings, calibration),
         warnings=warnings,
     )
+
+
+def _calibration(rig: RigSettings, lab: LabArgument) -> Calibration | None:
+    if not isinstance(lab, Lab) and not holds_a_lab(lab_folder(lab)):
+        return None
+    with opened(lab) as store:
+        return find_calibration(store, rig.name)
 
 
 def init_study(folder: str | Path) -> None:

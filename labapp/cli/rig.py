@@ -1,6 +1,7 @@
 """The commands that get a rig ready."""
 
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,9 +12,18 @@ from labapp.cli.options import Headless, Json, LabFolder, OptionalRig, Rig, answ
 from labapp.cli.views import has_window, with_operator
 
 
-def doctor(rig: OptionalRig = None, lab: LabFolder = None, as_json: Json = False) -> None:
-    """List monitors, cameras, GPU, weights and disk, and say what to do about each problem."""
-    checkup = api.doctor(rig, lab=lab)
+def doctor(
+    rig: OptionalRig = None,
+    bundle: Annotated[
+        Path | None, typer.Option(metavar="FILE.zip", help="Save the findings for a bug report, with no pictures.")
+    ] = None,
+    lab: LabFolder = None,
+    as_json: Json = False,
+) -> None:
+    """List monitors, cameras, GPU, weights and disk, with a remedy for each problem. With a rig, rehearse a station."""
+    checkup = api.doctor(rig, lab=lab, bundle=bundle)
+    if bundle:
+        notify(f"The bundle is saved as {bundle}.")
     answer(as_json, {"problems": checkup.problems, **asdict(checkup)}, str(checkup))
 
 

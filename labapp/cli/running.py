@@ -41,7 +41,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a protocol on a rig, recording and scoring a session."""
-    api.check(protocol, rig)  # Bad input is refused before a window opens.
+    api.check(protocol, rig, lab=lab)  # Bad input is refused before a window opens.
     session = with_operator(
         lambda operator: api.run(protocol, rig, operator=operator, lab=lab, device=device),
         lab,
@@ -123,5 +123,5 @@ def _sum_up(session: "Overview", lab: Path | None, as_json: bool) -> None:
     where = f' --lab "{lab}"' if lab else ""
     then = f"export {session.id} --out DIR" if session.status == "complete" else f"resume {session.id}"
     answer_with_session(as_json, session, f"Next: labapp {then}{where}")
-    if session.status == "stopped" or session.unscored:
+    if session.status == "stopped" or session.failure or session.unscored:
         raise typer.Exit(1)

@@ -27,7 +27,7 @@ def schemas(folder: Folder, lab: LabFolder = None, as_json: Json = False) -> Non
 
 def check(protocol: ProtocolFile, rig: OptionalRig = None, lab: LabFolder = None, as_json: Json = False) -> None:
     """Validate a protocol, list its poses, and count its stations, showings, frames, time and disk."""
-    checked = api.check(protocol, rig)
+    checked = api.check(protocol, rig, lab=lab)
     for warning in checked.warnings:
         warn(warning)
     lines = [

@@ -13,6 +13,8 @@ from labapp.session.operator import Command, Operator
 _KEYS = {"": Command.GO, "p": Command.PAUSE, "r": Command.RETAKE, "s": Command.SKIP, "q": Command.STOP}
 _WORDS = _KEYS | {command.name.lower(): command for command in Command} | {"y": Command.GO, "quit": Command.STOP}
 _HELP = "Enter: go. Or a letter, then Enter: p pause, r retake, s skip, q stop."
+_METER_WIDTH = 20
+_SIGNAL_FOLLOWS_S = 0.5
 
 
 class Terminal:
@@ -23,6 +25,8 @@ class Terminal:
         self._say = self._display.console.print
         self._operator = Operator(self._tell, attended=attended, hands_free=hands_free)
         self._advice = ""
+        self._last_meter = (0, "")
+        self._interrupted = threading.Event()
         self._prompted = threading.Semaphore(0)
         self._cleanup = ExitStack()
         self._scores_done = 0
@@ -30,7 +34,7 @@ class Terminal:
 
     def __enter__(self) -> Operator:
         # The first Ctrl-C ends the recording, and the second the scoring.
-        handler = signal.signal(signal.SIGINT, lambda *_: self._operator.send(Command.STOP))
+        handler = signal.signal(signal.SIGINT, self._interrupt)
         self._cleanup.callback(signal.signal, signal.SIGINT, handler)
         if self._operator.attended:
             threading.Thread(target=self._read_keys, name="keyboard", daemon=True).start()
@@ -39,6 +43,10 @@ class Terminal:
 
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
+
+    def _interrupt(self, *_: object) -> None:
+        self._interrupted.set()
+        self._operator.send(Command.STOP)
 
     def _tell(self, event: events.Event) -> None:
         is_attended = self._operator.attended
@@ -57,6 +65,8 @@ class Terminal:
             case events.Guidance(_, reading, advice) if advice != self._advice and is_attended:
                 self._advice = advice
                 self._say(f"  {advice} ({reading})." if reading else f"  {advice.rstrip('.')}.")
+            case events.Meter() if is_attended:
+                self._show_meter(event)
             case events.Cue():
                 self._say(f"  {event}.", style="bold")
             case events.StationDue():
@@ -75,6 +85,14 @@ class Terminal:
                 self._display.show(Progress("Scoring frames", self._scores_done, self._scores_planned))
             case events.RecordingOver():
                 self._say("Recording is over. Scoring the rest; Ctrl-C leaves that for `labapp rescore`.")
+
+    def _show_meter(self, meter: events.Meter) -> None:
+        """A line for each change, since redrawing one would wipe what the operator is typing."""
+        filled = round(_METER_WIDTH * meter.white_level / 255)
+        if (filled, meter.advice) != self._last_meter:
+            self._last_meter = filled, meter.advice
+            bar = ("#" * filled).ljust(_METER_WIDTH, ".")
+            self._say(f"  |{bar}| {meter}", style="yellow" if meter.is_too_bright else None)
 
     def _begin(self, started: events.Started) -> None:
         self._protocol = started.protocol
@@ -109,7 +127,11 @@ class Terminal:
                     self._prompted.acquire()
                 line = keyboard.readline()
                 if not line:
-                    return
+                    # On Windows, Ctrl-C also ends a console's read with nothing. It must not count as a second stop.
+                    if not (keyboard.isatty() and self._interrupted.wait(_SIGNAL_FOLLOWS_S)):
+                        return
+                    self._interrupted.clear()
+                    continue
                 command = _WORDS.get(line.decode(errors="replace").strip().lower())
                 if command:
                     self._operator.send(command)

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from labapp.base.images import Array
+from labapp.protocol.screen_match import ScreenMatch
 from labapp.settings.colour_response import ColourResponse
 
 
@@ -40,10 +41,13 @@ class Calibration(BaseModel):
     """In 8-bit levels."""
     controls: dict[str, float]
     """The values at which the camera was locked."""
+    screen: ScreenMatch | None = None
+    """How the charts were shown. The response is from their levels before scaling."""
 
     def __str__(self) -> str:
+        screen = f"\nScreen: {self.screen}" if self.screen else ""
         return (
             f"Lens: focal length {self.lens.focal_px[0]:.1f} ± {2 * self.lens.focal_sd_px:.1f} px, from {self.views} "
             f"views with an error of {self.lens.error_px:.2f} px.\nLatency: {self.latency_ms:.0f} ms.\n"
-            f"Colour response: fitted to within {self.response_error:.1f} levels."
+            f"Colour response: fitted to within {self.response_error:.1f} levels.{screen}"
         )

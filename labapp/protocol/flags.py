@@ -8,6 +8,7 @@ class Flag(StrEnum):
 
     LIGHT = "light"
     CLIPPED = "clipped"
+    GLARE = "glare"
     COVERED = "covered"
     MOVED = "moved"
     DROPPED = "dropped"
@@ -19,6 +20,7 @@ class Flag(StrEnum):
         return {
             Flag.LIGHT: "the light changed",
             Flag.CLIPPED: "the screen is too bright for the camera",
+            Flag.GLARE: "glare on the screen washes out the patch",
             Flag.COVERED: "the screen was out of sight for a while",
             Flag.MOVED: "the subject moved or left, the camera shifted, or something passed in front",
             Flag.DROPPED: "the camera dropped frames",

@@ -1,5 +1,6 @@
 """The ChArUco board that calibration shows, and the lens that is fitted to views of it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,7 @@ _SQUARES_ON_SHORT_SIDE = 4  # Few and large, so that their markers can be read f
 _LEAST_BORDER = 0.4  # In squares, both sides together. The outer squares are found against it.
 _MARKER_SHARE = 0.66  # Of a square's side.
 _LEAST_SHARE_SEEN = 0.7
+_READABLE_PX = 1200  # A smaller picture is enlarged first, or the board's markers are too small to be read.
 _MAX_ERROR_SHARE = 1 / 1280  # Of the picture's longer side.
 _LEAST_ERROR_LIMIT_PX = 0.5  # Corners are found no better than this in a small picture.
 _MAX_FOCAL_SD = 0.01  # It scales every distance.
@@ -58,12 +60,16 @@ class Board:
 
     def find(self, pixels: Array) -> BoardView | None:
         """Find the board's corners in a picture, or give None unless most of them are seen."""
-        corners, ids, _, _ = self._detector.detectBoard(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
+        grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+        zoom = math.ceil(_READABLE_PX / max(grey.shape))
+        corners, ids, _, _ = self._detector.detectBoard(cv2.resize(grey, None, None, zoom, zoom, cv2.INTER_CUBIC))
         every = np.array(self._board.getChessboardCorners())
         if ids is None or len(ids) < _LEAST_SHARE_SEEN * len(every):
             return None
         centred = every[np.ravel(ids)] - (*np.multiply(self._squares, self._square_m / 2), 0)
-        return BoardView(centred.astype(np.float32), np.reshape(corners, (-1, 2)).astype(np.float32))
+        return BoardView(
+            centred.astype(np.float32), ((np.reshape(corners, (-1, 2)) + 0.5) / zoom - 0.5).astype(np.float32)
+        )
 
 
 def board_pose(view: BoardView, lens: Lens) -> tuple[Array, Array]:

@@ -21,6 +21,11 @@ def patch_side_px(screen: Screen, patch_size_mm: float | None) -> int:
     return min(max(round(patch_size_mm * px_per_mm), 1), *screen.size)
 
 
+def scaled(canvas: Array, scale: float) -> Array:
+    """Multiply a picture's levels. On a monitor that dims all its light alike, as turning down its backlight does."""
+    return canvas if scale == 1 else cv2.convertScaleAbs(canvas, alpha=scale)
+
+
 def lay_out(patch: Array, screen_size: tuple[int, int], side_px: int) -> Array:
     """Centre a patch on a black screen, with its shape kept and its longer side `side_px`."""
     scale = side_px / max(patch.shape[:2])

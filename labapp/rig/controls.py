@@ -1,5 +1,6 @@
 """Exposure, gain, white balance and focus, as each of OpenCV's back ends understands them."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -18,6 +19,8 @@ _MODES = {
 }
 _STEPS = {"white_balance": 1000, "focus": 100}  # Kelvin, and the driver's own units: enough to be seen.
 _V4L2_EXPOSURE_MODES = (1, 3)  # Manual and automatic.
+_V4L2_UNITS_A_SECOND = 10_000
+_FLICKER_HZ = (100, 120)  # Of lamps on mains of 50 and 60 Hz.
 
 
 class DriverControls:
@@ -56,6 +59,15 @@ class DriverControls:
             return max(round(value + steps * _STEPS[name]), 0)
         # V4L2 counts tenths of a millisecond; Windows, powers of two of a second.
         return max(round(value * 2**steps), 1) if self._is_v4l2 else round(value + steps)
+
+    def whole_periods(self, exposure: float) -> list[float]:
+        """Give the exposures near this one that last a whole number of a lamp's periods, the nearest first."""
+        seconds = max(exposure, 1) / _V4L2_UNITS_A_SECOND if self._is_v4l2 else 2**exposure
+        whole = [max(round(seconds * hz), 1) / hz for hz in _FLICKER_HZ]
+        whole.sort(key=lambda other: abs(math.log(other / seconds)))
+        # Windows has only powers of two. Of those, 1/128 s and its doubles are within 7% of periods at 120 Hz.
+        values = (round(other * _V4L2_UNITS_A_SECOND if self._is_v4l2 else math.log2(other)) for other in whole)
+        return [value for value in dict.fromkeys(values) if value != exposure]
 
     def send_again(self, capture: Any) -> None:
         """Repeat all the settings, which a camera forgets when it is unplugged."""

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from labapp.base.images import LINEAR_LIGHT, Array
-from labapp.rig.patterns import HALVES, separation
+from labapp.rig.patterns import HALVES
 from labapp.rig.view import ScreenView
 
 _LINES = (0, 0.5, 1)  # The edges and the centre line, as shares of the screen's width or height.
@@ -41,7 +41,7 @@ def trace_grid(frames: Sequence[Array], view: ScreenView) -> Array | None:
     end = (view.corners.max(0) + margin_px).astype(int)
     crops = [frame[origin[1] : end[1], origin[0] : end[0]] for frame in frames]
     rectified = [view.rectify(frame) for frame in frames]
-    left, right, top, bottom = (_mean_light(crops, rectified, half) for half in HALVES)
+    left, right, top, bottom = (_mean_light(crops, rectified, view, half) for half in HALVES)
 
     # Each line is a step in the difference of two frames, which leaves out the room.
     sideways = left - right
@@ -58,9 +58,9 @@ def trace_grid(frames: Sequence[Array], view: ScreenView) -> Array | None:
     return grid if is_near.all() else None
 
 
-def _mean_light(crops: Sequence[Array], rectified: Sequence[Array], half: Array) -> Array:
+def _mean_light(crops: Sequence[Array], rectified: Sequence[Array], view: ScreenView, half: Array) -> Array:
     """The frames that show one half most clearly, averaged."""
-    clarity = np.array([separation(seen, half) for seen in rectified])
+    clarity = np.array([view.separation(seen, half) for seen in rectified])
     clearest = np.argsort(-clarity)[:_MAX_AVERAGED]
     chosen = [index for index in clearest if clarity[index] >= _LEAST_CLARITY * clarity.max()]
     # In light, not levels: a blurred edge is then half-way up just where it really is.

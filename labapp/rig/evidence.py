@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 
 from labapp.base.images import Array
@@ -15,18 +16,23 @@ LEAST_STEADY_FRAMES = 6
 """Two for each third, however slow the camera."""
 DIMMEST_LEVEL = 25
 """A share of any lower 8-bit level is less than the noise, so shares are taken of this one."""
+SD_PER_MEDIAN_DEVIATION = 1.48
+"""For normal noise. A median, unlike a mean, is not raised by a torn strip or a moved arm."""
 
 _TINY = 1e-6  # Keeps a flat picture from dividing by zero.
 
 # The least share of a marker that counts. The whole screen averages its noise away; a single line cannot.
 _LEAST_FADED_SHARE = 0.01
 _LEAST_TORN_SHARE = 0.15
-_SD_PER_MEDIAN_DEVIATION = 1.48  # For normal noise. A median, unlike a mean, is not raised by a torn strip.
 _LEAST_SDS = 6  # About a hundred lines are tested in every frame, and none may pass by chance.
 _LEAST_LINE_ENERGY = 0.1  # Of the mean line's. Where marker and patch look alike, a line is no evidence either way.
 
 _ROW_GAIN_LIMITS = (0.75, 1.33)  # What a drifting exposure or a flickering backlight can do.
 _CHANGED_BY = 0.06  # Of the screen's contrast, as a root mean square over cells: more than noise and sway leave.
+_FINE_CELLS = (16, 8)
+_FINE_CHANGED_BY = 0.05  # Of the screen's contrast.
+_FINE_CHANGED_SDS = 4
+_FINE_CHANGED_SHARE = 0.08
 
 # Sensor noise moves most pixels both up and down within a few frames. A change of the screen moves few.
 _LEAST_FLICKERING_SHARE = 0.3
@@ -34,12 +40,13 @@ _LEAST_FLICKERING_SHARE = 0.3
 
 def holds_marker(seen: Array, later: Array, marker: Array) -> bool:
     """Whether `seen` has more of the marker in it than a `later` view has: faded, or as a torn strip."""
-    # A change of exposure, or a slight sway, is no marker: both are fitted and taken out.
-    harmless = np.stack([np.ones_like(later), later, *np.gradient(later)], -1).reshape(-1, 4).astype(np.float64)
-    differences = np.stack([seen - later, marker - later], -1).reshape(-1, 2)
+    # A slight sway, a change of exposure and the bands of a backlight are no marker: all are fitted and taken out.
+    views = np.stack([np.ones_like(later), *np.gradient(later), seen - later, marker - later], -1).astype(np.float64)
+    row_gains = np.einsum("rc,rck->rk", later, views) / ((later**2).sum(1, keepdims=True) + _TINY)
+    harmless, differences = np.split((views - later[..., None] * row_gains[:, None]).reshape(later.size, -1), [3], 1)
     unexplained = differences - harmless @ np.linalg.lstsq(harmless, differences)[0]
     change, whole_marker = unexplained.T.reshape(2, *seen.shape)
-    noise_sd = _SD_PER_MEDIAN_DEVIATION * np.median(np.abs(change))
+    noise_sd = SD_PER_MEDIAN_DEVIATION * np.median(np.abs(change))
 
     def is_present(axis: int | None, least_share: float) -> bool:
         """In the whole screen or, summed along `axis`, in any one line."""
@@ -54,11 +61,23 @@ def holds_marker(seen: Array, later: Array, marker: Array) -> bool:
 
 def has_changed(seen: Array, before: Array, view: ScreenView) -> bool:
     """Whether the screen looks different by more than noise, a slight sway or a drift of exposure explain."""
-    now = cell_means(seen)
-    then = cell_means(before)
-    # A gain for each row, since a backlight that flickers lays moving bands across the picture.
+    if np.sqrt(np.mean(_less_row_gains(cell_means(seen), cell_means(before)) ** 2)) > _CHANGED_BY * view.contrast:
+        return True
+    # A grey sleeve has much the mean of a busy patch, and differs only in finer cells. There, sway is fitted.
+    now, then = (cv2.resize(picture, _FINE_CELLS, interpolation=cv2.INTER_AREA) for picture in (seen, before))
+    slopes = [cv2.resize(slope, _FINE_CELLS, interpolation=cv2.INTER_AREA).ravel() for slope in np.gradient(before)]
+    change = _less_row_gains(now, then).ravel()
+    change = change - np.linalg.lstsq(np.transpose(slopes), change)[0] @ slopes
+    # A cover draws the fit away from the cells that it leaves alone, which then say more of the noise as they are.
+    noise_sd = SD_PER_MEDIAN_DEVIATION * min(np.median(np.abs(change)), np.median(np.abs(now - then)))
+    limit = max(_FINE_CHANGED_BY * view.contrast, _FINE_CHANGED_SDS * noise_sd)
+    return bool(np.mean(np.abs(change) > limit) > _FINE_CHANGED_SHARE)
+
+
+def _less_row_gains(now: Array, then: Array) -> Array:
+    """A gain for each row, since a backlight that flickers lays moving bands across the picture."""
     gain = np.clip(((now * then).sum(1) + _TINY) / ((then * then).sum(1) + _TINY), *_ROW_GAIN_LIMITS)[:, None]
-    return bool(np.sqrt(np.mean((now - gain * then) ** 2)) > _CHANGED_BY * view.contrast)
+    return now - gain * then
 
 
 def has_noise(frames: Sequence[Array], view: ScreenView) -> bool:

@@ -3,11 +3,13 @@
 Levels here run from 0 at the screen's black to 1 at its white, unless a name says otherwise.
 """
 
+from functools import cached_property
+
 import cv2
 import numpy as np
 
 from labapp.base.images import GAMMA, LINEAR_LIGHT, Array
-from labapp.rig.view import RECTIFIED, ScreenView
+from labapp.rig.view import RECTIFIED, ScreenView, light_of
 
 _CELLS = (8, 4)  # The smallest screen that is accepted still has two pixels to a cell.
 _THUMBNAIL = (128, 64)
@@ -31,11 +33,13 @@ _DARK_ALLOWANCE = 0.1  # A dark picture may look blacker than the black that was
 _LEAST_CORRELATION = 0.8  # With a picture that has a pattern.
 _LEAST_PATTERN_SHARE = 0.15  # Of that pattern's strength: faint unevenness can correlate by chance.
 
-_FULL_BRIGHTNESS = 252  # In 8-bit levels, less a little noise.
-WELL_SHORT_OF_FULL = 230
-"""In 8-bit levels. Anything brighter loses little by being clipped."""
+_FULL_WITHIN = 3  # In 8-bit levels, of the camera's ceiling: a little noise.
+_WELL_SHORT_OF_FULL = 230  # In 8-bit levels. Anything brighter loses little by being clipped.
 _CLIPPED_SHARE = 0.02  # Of the picture's lit pixels.
 _LEAST_LIT_PIXELS = 200  # So that a speck does not count as much of a tiny patch.
+SPOILING_GLARE = 0.5
+"""More light is then reflected than the screen's own white gives."""
+_SPOILT_SHARE = 0.05  # Of the picture's lit pixels.
 
 
 class Expectation:
@@ -53,14 +57,24 @@ class Expectation:
             self._cells_by_size[width, height] = cell_means(levels.mean(2))
         return self._cells_by_size[width, height]
 
-    def is_clipped(self, pixels: Array, view: ScreenView) -> bool:
-        """Whether the camera records full brightness where the picture is well short of it."""
+    def is_clipped(self, pixels: Array, view: ScreenView, ceiling: float = 255) -> bool:
+        """Whether the camera records its highest level where the picture is well short of white, and free of glare."""
+        is_full = view.colours(pixels) >= ceiling - _FULL_WITHIN
+        is_lost = (is_full & (self._brightest_near < LINEAR_LIGHT[_WELL_SHORT_OF_FULL])).any(2)
+        return self._share_of_lit(is_lost & ~view.is_burnt_by_glare) > _CLIPPED_SHARE
+
+    def is_spoilt_by_glare(self, view: ScreenView) -> bool:
+        """Whether a reflection outshines part of the picture."""
+        is_spoilt = (view.glare > SPOILING_GLARE) | view.is_burnt_by_glare
+        return self._share_of_lit(is_spoilt & self._brightest_near.any(2)) > _SPOILT_SHARE
+
+    @cached_property
+    def _brightest_near(self) -> Array:
         light = cv2.resize(self._light, RECTIFIED, interpolation=cv2.INTER_AREA)
-        brightest_near = cv2.dilate(light, np.ones((3, 3), np.uint8))
-        is_full = view.colours(pixels) >= _FULL_BRIGHTNESS
-        is_lost = (is_full & (brightest_near < LINEAR_LIGHT[WELL_SHORT_OF_FULL])).any(2)
-        lit_pixels = int((brightest_near.max(2) > 0).sum())
-        return bool(is_lost.sum() > _CLIPPED_SHARE * max(lit_pixels, _LEAST_LIT_PIXELS))
+        return cv2.dilate(light, np.ones((3, 3), np.uint8))
+
+    def _share_of_lit(self, where: Array) -> float:
+        return int(where.sum()) / max(int(self._brightest_near.any(2).sum()), _LEAST_LIT_PIXELS)
 
     def met_by(self, seen: Array, view: ScreenView) -> bool:
         """Whether a rectified view could be of this picture.
@@ -68,15 +82,21 @@ class Expectation:
         It is a coarse test, for a screen that is covered, blank or on a marker. Similar patches all pass it.
         """
         black = cell_means(view.black)
-        contrast = np.maximum(cell_means(view.white) - black, _LEAST_CELL_CONTRAST * view.contrast)
+        white = cell_means(view.white)
+        contrast = np.maximum(white - black, _LEAST_CELL_CONTRAST * view.contrast)
         levels = ((cell_means(seen) - black) / contrast).ravel()
         wanted = self.cells(view).ravel()
         toned = wanted ** np.array(_TONE_CURVES)[:, None]
+        # The camera's own black adds to the levels. Glare adds to the light, and so takes the shadows' detail.
+        light = light_of(black).ravel() + toned**GAMMA * np.maximum(light_of(white) - light_of(black), 0).ravel()
+        over_glare = (255 * light ** (1 / GAMMA) - black.ravel()) / contrast.ravel()
+        toned = np.vstack([toned, over_glare])
         fits = _fits(toned, levels)
-        if wanted.std() < _FLAT_BELOW_SD:
-            return bool(fits.any() and levels.mean() > _least_brightness(wanted.mean()))
+        plainly = over_glare[_TONE_CURVES.index(1)]
+        if min(wanted.std(), plainly.std()) < _FLAT_BELOW_SD:
+            return bool(fits.any() and levels.mean() > _least_brightness(plainly.mean()))
         is_alike = _correlations(toned, levels) > _LEAST_CORRELATION
-        return bool((fits & is_alike).any() and levels.std() > _LEAST_PATTERN_SHARE * wanted.std())
+        return bool((fits & is_alike).any() and levels.std() > _LEAST_PATTERN_SHARE * plainly.std())
 
 
 def cell_means(picture: Array) -> Array:

@@ -7,6 +7,7 @@ import cv2
 
 from labapp.base.images import Array
 from labapp.errors import CameraError
+from labapp.rig.canvas import scaled
 from labapp.rig.devices import Camera, Frame, Screen
 
 _CHANGES_A_SECOND = 6  # A flash is two changes, and three flashes a second are the safe limit.
@@ -24,7 +25,12 @@ class Feed:
         """The pixels of the last frame."""
         self.has_noise = False
         """Whether the camera has been seen to have a sensor's noise."""
+        self.scale = 1.0
+        """By which the levels of every picture are multiplied."""
         self.change_count = 0
+        self.frame_count = 0
+        self.repeat_count = 0
+        """How many of the frames were the same as the one before."""
         self._on_frame = on_frame
         self._changes_s: deque[float] = deque(maxlen=_CHANGES_A_SECOND)
         self._checked_s = 0.0
@@ -33,7 +39,7 @@ class Feed:
         """Show a picture as soon as it is safe to, and give that time on the camera's clock."""
         while len(self._changes_s) == _CHANGES_A_SECOND and self.camera.now_s() <= self._changes_s[0] + 1:
             self.read()
-        self.screen.show(canvas)
+        self.screen.show(scaled(canvas, self.scale))
         self.change_count += 1
         self._changes_s.append(self.camera.now_s())
         return self._changes_s[-1]
@@ -47,13 +53,17 @@ class Feed:
             if frame.time_s > self._checked_s + _CHECK_SCREEN_EVERY_S:
                 self.screen.check()
                 self._checked_s = frame.time_s
-            is_stale = self.has_noise and self._is_repeat(frame.pixels)
+            is_repeat = self._is_repeat(frame.pixels)
+            self.frame_count += 1
+            self.repeat_count += is_repeat
             self.newest = frame.pixels
-            if not is_stale:
+            if not (self.has_noise and is_repeat):
                 return frame
             if frame.time_s > started_s + _FROZEN_S:
                 self.camera.restart()
                 raise CameraError("The camera has frozen: it keeps sending one frame. Uncover it, or reconnect it.")
 
     def _is_repeat(self, pixels: Array) -> bool:
-        return self.newest is not None and cv2.norm(self.newest, pixels, cv2.NORM_INF) == 0
+        if self.newest is None or self.newest.shape != pixels.shape:
+            return False
+        return cv2.norm(self.newest, pixels, cv2.NORM_INF) == 0

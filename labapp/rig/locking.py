@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from labapp.rig.controls import DriverControls
 from labapp.rig.devices import Camera, Controls, Rig, measure_fps
 from labapp.rig.presenter import Presenter
 from labapp.rig.room_meter import RoomMeter
 from labapp.rig.view import ScreenView
 
-_GREY = (128, 128, 128)
+_DARK_GREY = (80, 80, 80)  # Even on a screen that is far too bright, it leaves the camera to expose for the subject.
 _VISIBLE_CHANGE = {"exposure": 0.1, "white_balance": 0.03, "focus": 0.15}
 """What one step of a control must change the meter's reading by, to be told from the room's own changes."""
 _MUST_RETURN_WITHIN = 1 / 3  # Of a step's change, when the step is taken back.
@@ -20,7 +21,11 @@ _LONGEST_STRIDE = 2  # In steps. The slope was measured over one, and holds litt
 _AS_SHARP_WITHIN = 0.07  # About half of a visible change.
 _FOCUS_STRIDES = (1, 0.5, 0.25, 0.15, 0.1, 0.05, 0)  # In steps, to either side of the sharpest value so far.
 _FOLLOWING_THE_LIGHT = ("exposure", "white_balance")
-_SHORTENING_STOPS = np.arange(0.5, 6.5, 0.5)  # Six stops darker, little is left of the room.
+NOTABLE_FLICKER = 0.05
+"""The share by which the room's light may swing before a better exposure is looked for."""
+_STEADIER_BY = 2  # How many times less flicker such an exposure must have.
+_AS_BRIGHT_WITHIN = 0.16  # As a logarithm of levels: half a stop.
+_GAIN_TRIES = 4
 
 
 @dataclass(frozen=True)
@@ -40,12 +45,9 @@ class CameraLock:
         return f"The camera is locked ({words})." if words else "The camera's exposure is fixed."
 
 
-def lock_camera(
-    rig: Rig, presenter: Presenter, view: ScreenView, preset: Mapping[str, float], *, avoids_clipping: bool = False
-) -> CameraLock:
-    """Lock the camera at the `preset` values or, with none, as it sets itself for a grey screen.
+def lock_camera(rig: Rig, presenter: Presenter, view: ScreenView, preset: Mapping[str, float]) -> CameraLock:
+    """Lock the camera at the `preset` values or, with none, as it sets itself for the room.
 
-    With `avoids_clipping`, an exposure that the camera chose is shortened until it records the screen's highlights.
     The presenter is told the result. The camera's `fixed_exposure` is a claim, and stays as it is.
     """
     camera = rig.camera
@@ -54,8 +56,8 @@ def lock_camera(
     is_focus_still = True
     if camera.controls and not camera.fixed_exposure:
         values, is_focus_still = _lock_controls(camera.controls, meter, preset)
-        if avoids_clipping and "exposure" in values and "exposure" not in preset:
-            values["exposure"] = _short_of_clipping(camera.controls, meter, values["exposure"])
+        if "exposure" in values and "exposure" not in preset and isinstance(camera.controls, DriverControls):
+            values |= _against_flicker(camera.controls, meter, values)
         camera.fps = measure_fps(presenter.watch().__next__)  # A long exposure lowers it.
     may_be_fixed = (camera.fixed_exposure or "exposure" in values) and is_focus_still
     presenter.is_exposure_fixed = may_be_fixed and not meter.sees_reaction()
@@ -69,32 +71,51 @@ def release_camera(camera: Camera) -> None:
             camera.controls.automatic(name, True)
 
 
-def _short_of_clipping(controls: Controls, meter: RoomMeter, metered: float) -> float:
-    """A camera that exposes for a dim room burns out the screen, and a burnt-out patch flatters a detector."""
-    exposure = metered
-    shorter = dict.fromkeys(controls.stepped("exposure", metered, -float(stops)) for stops in _SHORTENING_STOPS)
-    for candidate in shorter:
-        if not meter.sees_clipping():
-            break
-        exposure = candidate
-        controls.set("exposure", exposure)
-    return exposure
+def _against_flicker(controls: DriverControls, meter: RoomMeter, values: Mapping[str, float]) -> dict[str, float]:
+    """An exposure of whole mains periods, with its gain, if that stills the lamps and leaves the room as bright."""
+    flicker = meter.flicker()
+    if flicker < NOTABLE_FLICKER:
+        return {}
+    wanted = meter.read()["exposure"]
+    metered = {name: values[name] for name in ("exposure", "gain") if name in values}
+    for exposure in controls.whole_periods(metered["exposure"]):
+        tried = metered | {"exposure": exposure}
+        _set_all(controls, tried)
+        if meter.flicker() > flicker / _STEADIER_BY:
+            continue
+        too_low, too_high = 0.0, tried.get("gain", 0)
+        for _ in range(_GAIN_TRIES + 1):
+            excess = meter.read()["exposure"] - wanted
+            if abs(excess) < _AS_BRIGHT_WITHIN:
+                return tried
+            if not too_high:
+                break
+            too_low, too_high = (too_low, tried["gain"]) if excess > 0 else (tried["gain"], too_high)
+            tried["gain"] = (too_low + too_high) // 2
+            _set_all(controls, tried)
+    _set_all(controls, metered)
+    return {}
+
+
+def _set_all(controls: Controls, values: Mapping[str, float]) -> None:
+    for name, value in values.items():
+        controls.set(name, value)
 
 
 def _lock_controls(controls: Controls, meter: RoomMeter, preset: Mapping[str, float]) -> tuple[dict[str, float], bool]:
     """The values that hold, and whether automatic focus could be turned off."""
     for name in _VISIBLE_CHANGE:
         controls.automatic(name, True)
-    wanted = meter.read(_GREY)
-    values = {}
+    wanted = meter.read(_DARK_GREY)
+    values: dict[str, float] = {}
     for name in _FOLLOWING_THE_LIGHT:
+        # The gain that the driver reports may be stale, so it is set before the exposure is matched to the picture.
+        gain = _hold_gain(controls, preset) if name == "exposure" else {}
         value = _hold(controls, name, meter, preset.get(name), wanted[name])
         if value is None:
             controls.automatic(name, True)
             continue
-        values[name] = value
-        if name == "exposure":
-            values |= _hold_gain(controls, preset)
+        values |= {name: value, **gain}
 
     focus = preset["focus"] if "focus" in preset else _sharpest(controls, meter, wanted["focus"])
     if focus is None:
@@ -109,6 +130,7 @@ def _lock_controls(controls: Controls, meter: RoomMeter, preset: Mapping[str, fl
 def _hold_gain(controls: Controls, preset: Mapping[str, float]) -> dict[str, float]:
     gain = preset.get("gain", controls.get("gain"))
     if gain >= 0:  # A driver that has no gain reports -1.
+        controls.automatic("exposure", False)  # Until then, a camera ignores its gain.
         controls.set("gain", gain)
         return {"gain": gain}
     return {}

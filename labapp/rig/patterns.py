@@ -9,14 +9,14 @@ import numpy as np
 from labapp.base.images import Array
 
 
-def _blocks(top: str, bottom: str) -> Array:
+def _pattern(top: str, bottom: str) -> Array:
     return np.array([[block == "#" for block in row] for row in (top, bottom)])
 
 
-HALVES = (_blocks("##..", "##.."), _blocks("..##", "..##"), _blocks("####", "...."), _blocks("....", "####"))
+HALVES = (_pattern("##..", "##.."), _pattern("..##", "..##"), _pattern("####", "...."), _pattern("....", "####"))
 """Left, right, top and bottom: shown in turn to find the screen."""
 
-MARKERS = (_blocks("#.#.", ".#.#"), _blocks("##..", "..##"), _blocks("#.#.", "#.#."), _blocks("#..#", ".##."))
+MARKERS = (_pattern("#.#.", ".#.#"), _pattern("##..", "..##"), _pattern("#.#.", "#.#."), _pattern("#..#", ".##."))
 """One of these is seen before each patch is shown."""
 
 
@@ -26,10 +26,15 @@ def draw(pattern: Array, size: tuple[int, int]) -> Array:
     return cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB)
 
 
+def blocks(brightness: Array) -> Array:
+    """Average a picture over each of a pattern's blocks."""
+    return cv2.resize(brightness, HALVES[0].shape[::-1], interpolation=cv2.INTER_AREA)
+
+
 def separation(brightness: Array, pattern: Array) -> float:
     """Measure by how much the darkest of the pattern's white blocks outshines the brightest of its black ones."""
-    blocks = cv2.resize(brightness, pattern.shape[::-1], interpolation=cv2.INTER_AREA)
-    return float(blocks[pattern].min() - blocks[~pattern].max())
+    means = blocks(brightness)
+    return float(means[pattern].min() - means[~pattern].max())
 
 
 def resembles(brightness: Array, pattern: Array) -> bool:

@@ -20,7 +20,7 @@ from labapp.rig.devices import Camera, Frame, Screen
 from labapp.rig.evidence import LEAST_STEADY_FRAMES, STEADY_FOR_S, has_changed, holds_marker, is_steady
 from labapp.rig.expectation import Expectation
 from labapp.rig.feed import Feed
-from labapp.rig.patterns import MARKERS, draw, resembles, separation
+from labapp.rig.patterns import MARKERS, blocks, draw, resembles
 from labapp.rig.search import MAX_LATENCY_S, ScreenSearch
 from labapp.rig.tracking import Tracker
 from labapp.rig.view import ScreenView
@@ -30,7 +30,9 @@ _SLOWNESSES = (1, 2.5)  # The second search is slower, for a stream that comes i
 _JITTER_S = 0.2  # By which a change may come later than the last one did.
 _MARKER_PATIENCE_S = MAX_LATENCY_S + 1
 _PICTURE_PATIENCE_S = MAX_LATENCY_S + 2  # The marker must also fade, and frames must follow to vouch for the first.
-_MARKER_SEPARATION = 0.4  # Of the screen's contrast. Automatic exposure may dim it, and it need not have fully come.
+_MARKER_SEPARATION = 0.4  # Automatic exposure may dim it, and it need not have fully come.
+_MARKER_ARRIVES_S = 0.15  # On even a slow monitor.
+_MARKER_READ_S = 0.2
 _LOOK_AHEAD_S = 0.2  # In which even a slow monitor's marker fades visibly.
 _LEAST_LOOK_AHEAD_FRAMES = 4
 _GUARD_FPS = 30  # One frame at this rate is dropped as a guard, or more frames of a faster camera.
@@ -43,6 +45,13 @@ class SpoiltShowingError(RigError):
     """The screen is still in view, but this attempt cannot be trusted."""
 
 
+class Balance(NamedTuple):
+    """The logarithms of two levels in the same frames. The exposure moves both, and the room's light only one."""
+
+    screen: float
+    room: float
+
+
 @dataclass
 class Proof:
     """What was learnt while one picture was shown. The presenter fills it in."""
@@ -51,6 +60,8 @@ class Proof:
     discarded_frames: int = 0
     fps: float = 0.0
     """While the picture was changing."""
+    balance: Balance | None = None
+    """While the marker was shown, if the camera is not locked."""
     flags: set[Flag] = field(default_factory=set)
 
 
@@ -67,6 +78,8 @@ class Presenter:
         """`on_frame` sees every frame. If it raises, `locate` must come next."""
         self.is_exposure_fixed = camera.fixed_exposure
         """The camera's own claim, until `lock_camera` has tested it. If not, each picture waits for the exposure."""
+        self.ceiling = 255.0
+        """The level at which the camera clips."""
         self._camera = camera
         self._feed = Feed(screen, camera, on_frame)
         self._search = ScreenSearch(self._feed)
@@ -79,6 +92,15 @@ class Presenter:
         return self._feed.newest
 
     @property
+    def scale(self) -> float:
+        """By which the levels of all that is shown are multiplied. Once it has changed, `locate` must come next."""
+        return self._feed.scale
+
+    @scale.setter
+    def scale(self, scale: float) -> None:
+        self._feed.scale = scale
+
+    @property
     def delay_s(self) -> float:
         """The time within which the camera last showed a change of the screen."""
         return self._search.delay_s
@@ -88,6 +110,8 @@ class Presenter:
         for slowness in _SLOWNESSES:
             if view := self._look(MAX_LATENCY_S, slowness):
                 return view
+        if self._search.saw_glare():
+            raise RigError("Glare hides part of the screen. Turn the screen away from windows and lamps, or shade it.")
         raise RigError(
             "The camera cannot see the screen. Check that all of it is in the picture and uncovered, that the "
             f"monitor is on and bright, and that the camera lags by less than {MAX_LATENCY_S} s."
@@ -200,10 +224,26 @@ class Presenter:
         while (frame := self._feed.read()).time_s < asked_s + _MARKER_PATIENCE_S:
             proof.discarded_frames += 1
             seen = view.rectify(frame.pixels)
-            if separation(seen, marker) > _MARKER_SEPARATION * view.contrast:
+            if view.separation(seen, marker) > _MARKER_SEPARATION:
                 proof.latency_ms = (frame.time_s - asked_s) * 1000
+                if not self.is_exposure_fixed:
+                    proof.balance = self._balance(view, marker, frame.time_s, proof)
                 return seen
         raise RigError("The camera has lost sight of the screen: it is covered, moved or off, or the camera froze.")
+
+    def _balance(self, view: ScreenView, marker: Array, seen_s: float, proof: Proof) -> Balance:
+        """Read a marker's white beside the room, since automatic exposure hides a change of the room's light."""
+        white = blocks(view.white)
+        unevenness = white[marker].mean() / white.mean()
+        readings: list[tuple[float, float]] = []
+        while True:
+            frame = self._feed.read()
+            proof.discarded_frames += 1
+            if frame.time_s > seen_s + _MARKER_ARRIVES_S:
+                screen = blocks(view.rectify(frame.pixels))[marker].mean() / unevenness
+                readings.append((screen + 1, view.room_colour(frame.pixels).mean()))
+            if len(readings) >= _MARKER_READ_S * self._camera.fps:
+                return Balance(*np.log(readings).mean(0).tolist())
 
     def _settle(self, view: ScreenView, expected: Expectation, marker: Array, proof: Proof) -> list[_Sighting]:
         """The first good frames. Those that follow a frame vouch for it, so looking ahead costs no time."""
@@ -224,14 +264,13 @@ class Presenter:
                 room_colours.clear()
                 continue
             window.append(_Sighting(frame, seen))
-            room_colours.append(view.surround(frame.pixels).mean(0))
+            if not self.is_exposure_fixed:
+                room_colours.append(view.room_colour(frame.pixels))
             if len(window) < guard + look_ahead:
                 continue
             marker_lingers = any(holds_marker(window[index].seen, seen, marker) for index in (0, guard))
             if marker_lingers or any(has_changed(earlier.seen, seen, view) for earlier in window):
-                problem = (
-                    "The picture on the screen will not hold still. If the monitor flickers, set it to full brightness."
-                )
+                problem = "The picture on the screen will not hold still. If the monitor flickers, turn it up."
                 continue
             if self.is_exposure_fixed or (len(room_colours) == room_colours.maxlen and is_steady(room_colours)):
                 proof.discarded_frames -= look_ahead

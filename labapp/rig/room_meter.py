@@ -5,10 +5,9 @@ from collections import deque
 import cv2
 import numpy as np
 
-from labapp.base.images import Array
-from labapp.rig.devices import Rig
+from labapp.base.images import GAMMA, Array
+from labapp.rig.devices import Frame, Rig
 from labapp.rig.evidence import LEAST_STEADY_FRAMES, STEADY_FOR_S, is_steady
-from labapp.rig.expectation import WELL_SHORT_OF_FULL, Expectation
 from labapp.rig.presenter import Presenter
 from labapp.rig.view import ScreenView
 
@@ -31,16 +30,28 @@ class RoomMeter:
 
     def read(self, colour: tuple[int, int, int] | None = None) -> dict[str, float]:
         """Give the logarithm of what each control changes, after filling the screen with `colour` if there is one."""
+        frames = self.steady_frames(None if colour is None else self._filled(colour))
+        red, green, blue = np.log(np.mean([self._view.room_colour(frame.pixels) for frame in frames], 0))
+        return {"exposure": green, "white_balance": red - blue, "focus": np.log(self._sharpness(frames[-1].pixels))}
+
+    def steady_frames(self, canvas: Array | None = None) -> list[Frame]:
+        """Give a run of frames in which the room holds still, after showing `canvas` if there is one."""
         camera = self._rig.camera
-        canvas = None if colour is None else self._filled(colour)
-        colours: deque[Array] = deque(maxlen=max(round(STEADY_FOR_S * camera.fps), LEAST_STEADY_FRAMES))
+        count = max(round(STEADY_FOR_S * camera.fps), LEAST_STEADY_FRAMES)
+        frames: deque[Frame] = deque(maxlen=count)
+        colours: deque[Array] = deque(maxlen=count)
         until_s = camera.now_s() + self._presenter.delay_s + _PATIENCE_S
         for frame in self._presenter.watch(canvas):
-            colours.append(self._view.surround(frame.pixels).mean(0))
-            if (len(colours) == colours.maxlen and is_steady(colours)) or frame.time_s > until_s:
+            frames.append(frame)
+            colours.append(self._view.room_colour(frame.pixels))
+            if (len(colours) == count and is_steady(colours)) or frame.time_s > until_s:
                 break
-        red, green, blue = np.log(np.mean(colours, 0) + 1)
-        return {"exposure": green, "white_balance": red - blue, "focus": np.log(self._sharpness(frame.pixels))}
+        return list(frames)
+
+    def flicker(self) -> float:
+        """Give the share by which the room's light swings up and down from frame to frame."""
+        rows = np.array([self._view.room_rows(frame.pixels).mean(1) for frame in self.steady_frames()])
+        return float(GAMMA * np.sqrt(2) * np.median(rows.std(0)))
 
     def sees_reaction(self) -> bool:
         """Whether the camera reacts to the screen.
@@ -51,13 +62,6 @@ class RoomMeter:
         darkening = black["exposure"] - white["exposure"]
         warming = blue["white_balance"] - yellow["white_balance"]
         return max(darkening, warming) > _LEAST_REACTION
-
-    def sees_clipping(self) -> bool:
-        """Whether a patch could be flagged as clipped at the camera's present exposure."""
-        level = WELL_SHORT_OF_FULL - 1
-        canvas = self._filled((level, level, level))
-        frame = next(self._presenter.watch(canvas))
-        return Expectation(canvas).is_clipped(frame.pixels, self._view)
 
     def _filled(self, colour: tuple[int, int, int]) -> Array:
         width, height = self._rig.screen.size

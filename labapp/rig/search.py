@@ -4,13 +4,14 @@ from collections import deque
 from dataclasses import replace
 
 import cv2
+import numpy as np
 
 from labapp.base.images import Array
 from labapp.errors import RigError
 from labapp.rig.edges import trace_grid
 from labapp.rig.evidence import has_noise
 from labapp.rig.feed import Feed
-from labapp.rig.locate import find_screen
+from labapp.rig.locate import find_screen, is_hidden_by_glare
 from labapp.rig.patterns import HALVES, MARKERS, draw
 from labapp.rig.view import ScreenView
 
@@ -18,6 +19,7 @@ MAX_LATENCY_S = 3
 # Each half is held long enough for two clean frames between the torn ones at its start and its end.
 _HOLD_S = 0.25
 _HOLD_FRAMES = 4
+_MOST_REPEATS = 0.05  # Of the frames. A stream with more repeats a still picture, whatever noise it has besides.
 
 _GreyFrames = deque[tuple[float, Array]]
 """Each with the time at which it came."""
@@ -31,11 +33,15 @@ class ScreenSearch:
         """Within which the camera last showed a change of the screen."""
         self._feed = feed
         self._last_own_change: int | None = None
+        self._extremes: tuple[Array, Array] | None = None
+        """Each pixel's darkest and brightest level in the last look."""
 
     def look(self, patience_s: float, slowness: float = 1) -> ScreenView | None:
         """Try once, with delays of up to `patience_s`. Raises if the screen is seen, but is of no use."""
         hold_s = slowness * max(_HOLD_S, _HOLD_FRAMES / self._feed.camera.fps)
         recent: _GreyFrames = deque()
+        frames_before, repeats_before = self._feed.frame_count, self._feed.repeat_count
+        self._extremes = None
         shown_s = self._show_halves(hold_s, recent)
         before: ScreenView | None = None
         unusable = None
@@ -52,12 +58,17 @@ class ScreenSearch:
             if view and before and view.agrees_with(before):
                 frames = [frame for _, frame in recent]
                 self.delay_s = delay_s
-                self._feed.has_noise = has_noise(frames, view)
+                repeats = (self._feed.repeat_count - repeats_before) / (self._feed.frame_count - frames_before)
+                self._feed.has_noise = repeats < _MOST_REPEATS and has_noise(frames, view)
                 return replace(view, grid=trace_grid(frames, view))
             before = view
         if unusable:
             raise unusable
         return None
+
+    def saw_glare(self) -> bool:
+        """Whether the last look saw something flash, with a part that stayed bright throughout."""
+        return self._extremes is not None and is_hidden_by_glare(*self._extremes)
 
     def _show_halves(self, hold_s: float, recent: _GreyFrames) -> list[float]:
         """Gives the time at which each was shown."""
@@ -75,5 +86,8 @@ class ScreenSearch:
 
     def _read_into(self, recent: _GreyFrames) -> float:
         frame = self._feed.read()
-        recent.append((frame.time_s, cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY)))
+        grey = cv2.cvtColor(frame.pixels, cv2.COLOR_RGB2GRAY)
+        recent.append((frame.time_s, grey))
+        darkest, brightest = self._extremes or (grey, grey)
+        self._extremes = np.minimum(darkest, grey), np.maximum(brightest, grey)
         return frame.time_s

@@ -12,15 +12,19 @@ from labapp.base.progress import Notice
 from labapp.errors import LabError, RigError
 from labapp.protocol.calibration import Calibration
 from labapp.protocol.rig_file import RigSettings
+from labapp.protocol.screen_match import ScreenMatch
 from labapp.rig.board import Board, BoardView, fit_lens
 from labapp.rig.colours import charts, draw_chart, fit_response, read_chart
 from labapp.rig.devices import Frame, Rig
 from labapp.rig.expectation import Expectation
 from labapp.rig.locking import CameraLock, lock_camera
+from labapp.rig.matching import match_and_locate
 from labapp.rig.opening import open_rig
 from labapp.rig.presenter import Presenter, Proof
+from labapp.rig.virtual.people import any_subject
 from labapp.session import events
 from labapp.session.board_goals import GOALS, Goal
+from labapp.session.guide import meter
 from labapp.session.operator import Command, Operator
 from labapp.session.snapshot import hardware
 from labapp.settings.colour_response import ColourResponse
@@ -48,22 +52,17 @@ def calibrate(
     """
     operator = operator or Operator()
     settings = with_colours(lab, settings)
-    with operator.listening(), open_rig(settings, [_any_subject(settings)], rig) as opened:
+    with operator.listening(), open_rig(settings, [any_subject(settings)], rig) as opened:
         calibration = Calibrator(opened, operator).run(settings)
     save_calibration(lab, str(settings.name), calibration)
     return calibration
-
-
-def _any_subject(settings: RigSettings) -> str:
-    """A virtual rig needs someone to hang its screen on."""
-    photos = settings.virtual.photos if settings.virtual else ()
-    return next((photo.subject for photo in photos if photo.subject), "calibration")
 
 
 class _Colours(NamedTuple):
     """What is measured while the screen faces the camera."""
 
     lock: CameraLock
+    screen: ScreenMatch
     latency_ms: float
     response: ColourResponse
     response_error: float
@@ -83,7 +82,7 @@ class Calibrator:
         rig = self._rig
         self._step(1, "Stand the screen about 2 m from the camera and facing it, in the light of your study")
         rig.aim(max(2 * _LEAST_CHART_WIDTH_PX / rig.camera.size[0], _LEAST_CHART_SHARE), (0, 0), (0, 0))
-        self._ask(events.Waiting("Then go."))
+        self._ask(events.Waiting("Then go."), is_metered=True)
         colours = self._until_done(self._measure_colours)
         board, canvas = Board.filling(rig.screen.size, rig.screen_m[0])
         views = [self._until_done(partial(self._board_view, board, canvas, goal)) for goal in GOALS]
@@ -96,6 +95,7 @@ class Calibrator:
             response=colours.response,
             response_error=round(colours.response_error, 2),
             controls=colours.lock.values if colours.lock.fixed else {},
+            screen=colours.screen,
         )
 
     def _until_done[T](self, step: Callable[[], T]) -> T:
@@ -108,7 +108,7 @@ class Calibrator:
                     raise
                 self._ask(events.Waiting(f"{error} Then go.", is_trouble=True))
 
-    def _ask(self, waiting: events.Waiting) -> None:
+    def _ask(self, waiting: events.Waiting, *, is_metered: bool = False) -> None:
         if not self._operator.attended:
             return
         self._may_go = False
@@ -116,27 +116,38 @@ class Calibrator:
         while not self._may_go:
             try:
                 self._on_frame(self._rig.camera.read(), patience_s=0.5 / self._rig.camera.fps)
+                if is_metered and not self._may_go and (view := self._presenter.glance()):
+                    self._operator.tell(meter(view))
             except RigError:
                 self._obey(_RETRY_WATCHING_AFTER_S)
 
     def _measure_colours(self) -> _Colours:
+        self._presenter.scale = 1
         view = self._presenter.locate()
         if view.size_px[0] < _LEAST_CHART_WIDTH_PX:
             raise RigError(f"The screen must be {_LEAST_CHART_WIDTH_PX} pixels wide in the picture. Bring it nearer.")
         self._step(2, "Locking the camera, and measuring latency and colours. Stay out of the picture")
         lock = lock_camera(self._rig, self._presenter, view, {})
         self._operator.tell(Notice(str(lock), is_warning=not lock.fixed))
-        view = self._presenter.locate()
+        match, view = match_and_locate(self._rig, self._presenter, view, whole_screen=True)
         shown = np.concatenate([charts(), charts()])  # Twice over, so that a drift of the light averages out.
         seen = []
         latencies_ms = []
         for chart in shown:
             canvas = draw_chart(chart, self._rig.screen.size)
             proof = Proof()
-            frames = self._presenter.record(view, canvas, Expectation(canvas), _FRAMES_A_CHART, proof)
+            expected = Expectation(canvas)
+            frames = list(self._presenter.record(view, canvas, expected, _FRAMES_A_CHART, proof))
+            if expected.is_spoilt_by_glare(view):
+                raise RigError("Glare washes out the colour charts. Turn the screen away from windows and lamps.")
+            if any(expected.is_clipped(frame.pixels, view, match.ceiling) for frame in frames):
+                raise RigError(
+                    "The colour charts are clipped, although the screen's white was not. Keep the light and the "
+                    "monitor's brightness steady, and turn off its dynamic contrast."
+                )
             seen.append(read_chart(np.mean([view.colours(frame.pixels) for frame in frames], 0)))
             latencies_ms.append(proof.latency_ms)
-        return _Colours(lock, float(np.median(latencies_ms)), *fit_response(shown, np.array(seen)))
+        return _Colours(lock, match, float(np.median(latencies_ms)), *fit_response(shown, np.array(seen)))
 
     def _board_view(self, board: Board, canvas: Array, goal: Goal) -> BoardView:
         """Ask for a view, and take it once it has been held still."""

@@ -49,7 +49,7 @@ class LockKeeper:
     def lock(self, view: ScreenView, condition: str | None) -> CameraLock:
         """Lock the camera for a condition, and store how that went."""
         preset = self._preset(condition)
-        lock = lock_camera(self._rig, self._presenter, view, preset, avoids_clipping=condition is not None)
+        lock = lock_camera(self._rig, self._presenter, view, preset)
         self._last_values = self._last_values | lock.values
         if condition is not None:
             self._values_by_condition[condition] = preset | lock.values

@@ -6,7 +6,7 @@ from labapp.detectors.registry import resolve
 from labapp.errors import InputError, LabError
 from labapp.protocol.calibration import Calibration
 from labapp.protocol.model import Protocol
-from labapp.protocol.rig_file import RigSettings, read_rig
+from labapp.protocol.rig_file import RigSettings, read_rig, stored_rig
 from labapp.rig.devices import Rig
 from labapp.rig.opening import open_rig
 from labapp.session.conductor import Conductor
@@ -41,7 +41,9 @@ def run_session(
     protocol = study.protocol
     with operator.listening():
         settings = with_colours(lab, settings)
-        for warning in study.warnings(settings):
+        stored = find_calibration(lab, settings.name)
+        settings = settings.with_camera_size(stored.hardware.get("camera_px") if stored else None)
+        for warning in study.warnings(settings, stored):
             warn(warning)
         if settings.virtual or (settings.camera and settings.camera.size):
             lab.require_room(forecast(protocol, settings).disk_bytes)
@@ -49,7 +51,7 @@ def run_session(
             detectors = conductor.wait_for(lambda: [conductor.scorer.load(spec) for spec in study.detectors])
             with open_rig(settings, protocol.subjects, rig) as opened:
                 _require_room(lab, protocol, opened, protocol.showing_count)
-                calibration = _calibration(lab, settings, opened)
+                calibration = _usable(stored, settings, opened)
                 session = begin_session(lab, study, settings, opened, detectors, calibration)
                 with lab.claim(session.id):
                     conductor.record(session, session.detectors, settings, opened)
@@ -80,6 +82,7 @@ def resume_session(
             if session.kind == "imported":
                 raise InputError(f"Session {session.id} is an import that was cut short. Delete it, and import again.")
             settings = with_colours(lab, settings or _stored_rig(session, needs_address=rig is None))
+            settings = settings.with_camera_size(session.devices.get("camera_px"))
         clear_strays(lab, session.id)
         detectors = conductor.wait_for(lambda: _reload(conductor.scorer, session))
         if lacking and settings:
@@ -105,8 +108,7 @@ def _require_same_rig(session: SessionRow, settings: RigSettings, rig: Rig, is_c
         raise InputError(f"This is not the rig of session {session.id}: its {changed}.")
 
 
-def _calibration(lab: Lab, settings: RigSettings, rig: Rig) -> Calibration | None:
-    calibration = find_calibration(lab, settings.name)
+def _usable(calibration: Calibration | None, settings: RigSettings, rig: Rig) -> Calibration | None:
     if calibration and (changed := difference(hardware(rig, settings), calibration.hardware)):
         warn(f"The rig's calibration is not used, since its {changed}. Calibrate it again.")
         return None
@@ -116,7 +118,7 @@ def _calibration(lab: Lab, settings: RigSettings, rig: Rig) -> Calibration | Non
 
 
 def _stored_rig(session: SessionRow, *, needs_address: bool) -> RigSettings:
-    settings = RigSettings.model_validate(session.rig)
+    settings = stored_rig(session.rig)
     is_address_hidden = settings.camera is not None and HIDDEN in str(settings.camera.source)
     if settings.own_devices or not (needs_address and is_address_hidden):
         return settings

@@ -57,7 +57,8 @@ class Conductor:
         self._scoring = self._start_scoring(session, detectors)
         try:
             runner = Runner(self._lab, session, rig, settings.mounting, self._operator, self.scorer.is_alone)
-            end_session(self._lab, session.id, runner.run())
+            status = runner.run()
+            end_session(self._lab, session.id, status, None if status == "complete" else runner.skipped)
         except LabError as error:
             self._failure = error
             with suppress(LabError):  # On a full disk, the first failure is the one to report.

@@ -58,6 +58,23 @@ class Guidance:
 
 
 @dataclass(frozen=True)
+class Meter:
+    """How the camera records the screen's white, for an operator who can turn the monitor up or down."""
+
+    white_level: float
+    """From 0 to 255."""
+    limit: float
+    """Above this level, labapp would have to scale what it shows."""
+    is_too_bright: bool
+    advice: str
+
+    def __str__(self) -> str:
+        return (
+            f"The screen's white is at level {self.white_level:.0f}, and the limit is {self.limit:.0f}. {self.advice}."
+        )
+
+
+@dataclass(frozen=True)
 class Cue:
     """Tells a subject who holds the screen to move, or to hold still."""
 
@@ -147,6 +164,7 @@ Event = (
     | Started
     | StationDue
     | Guidance
+    | Meter
     | Cue
     | StationDone
     | PlanDone

@@ -12,8 +12,9 @@ from labapp.rig.canvas import lay_out
 from labapp.rig.devices import Frame, Rig
 from labapp.rig.expectation import Expectation
 from labapp.rig.pose import Measured, measure_pose
-from labapp.rig.presenter import Presenter, Proof
-from labapp.rig.quality import Inspection, Reference
+from labapp.rig.presenter import Balance, Presenter, Proof
+from labapp.rig.quality import Inspection, is_out_of_balance
+from labapp.rig.reference import Reference
 from labapp.rig.view import ScreenView
 from labapp.session import events
 from labapp.session.recorder import Recorder
@@ -23,6 +24,8 @@ from labapp.store.schema import MEASURED, SessionRow, StationRow
 
 ATTEMPTS = 3
 """How often anything is tried. A showing's last attempt is kept, whatever its flags."""
+LASTING_FLAGS = {Flag.GLARE}
+"""Another attempt would have these too, so they cost none."""
 _CACHED_PICTURES = 16  # Each is a whole screen of pixels, and a protocol may have hundreds.
 
 
@@ -45,6 +48,8 @@ class Filmer:
         """Where the screen was last seen; None while it is being looked for."""
         self.reference: Reference | None = None
         """What each showing at this station is held against."""
+        self._balance: Balance | None = None
+        """Of the first marker at this station."""
         self._lab = lab
         self._rig = rig
         self._presenter = presenter
@@ -66,6 +71,11 @@ class Filmer:
         """Measure the pose in which the screen is seen."""
         return measure_pose(view, self._rig.screen_m, self.lens)
 
+    def begin_station(self) -> None:
+        """Forget what the last station's showings were held against."""
+        self.reference = None
+        self._balance = None
+
     def take_as_reference(self, station: StationRow, pixels: Array) -> None:
         """Hold the station's showings against this frame."""
         assert self.view
@@ -83,7 +93,7 @@ class Filmer:
         self._tell(events.Showing(station.station, name))
         canvas, expected = self._picture(name)
         proof = Proof()
-        inspection = Inspection(expected, self.reference, self._presenter.is_exposure_fixed)
+        inspection = Inspection(expected, self.reference, self._presenter.is_exposure_fixed, self._presenter.ceiling)
         flags: set[Flag] = set()
 
         def frames() -> Iterator[tuple[Array, dict[str, Any]]]:
@@ -95,13 +105,16 @@ class Filmer:
                 yield frame.pixels, {"captured_at": frame.captured_at, **columns}
 
         def verdict() -> dict[str, Any]:
+            self._balance = proof.balance if is_reference else self._balance or proof.balance
             if not is_reference:
                 flags.update(proof.flags, inspection.flags(self._expected_fps(proof)))
+            if self.reference and proof.balance and self._balance and is_out_of_balance(proof.balance, self._balance):
+                flags.add(Flag.LIGHT)
             return {
                 "latency_ms": round(proof.latency_ms, 1),
                 "discarded_frames": proof.discarded_frames,
                 "flags": sorted(flags),
-                "retaken": bool(flags) and attempt < ATTEMPTS,
+                "retaken": bool(flags - LASTING_FLAGS) and attempt < ATTEMPTS,
             }
 
         patch = None if name is None else self._patches[name]

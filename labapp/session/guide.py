@@ -11,10 +11,11 @@ from labapp.errors import DeviceError, RigError
 from labapp.protocol.calibration import Lens
 from labapp.protocol.model import Tolerance
 from labapp.protocol.plan import Station
+from labapp.rig.matching import HEADROOM, brightest
 from labapp.rig.pose import measure_pose
 from labapp.rig.presenter import Presenter
 from labapp.rig.view import ScreenView
-from labapp.session.events import Guidance
+from labapp.session.events import Guidance, Meter
 
 IsAlone = Callable[[Array, Array], bool | None]
 """Given a frame and the screen's corners: whether the subject is the only person in it, if that can be told."""
@@ -24,6 +25,19 @@ _THUMBNAIL = (160, 90)
 _MOTION_LEVELS = 25  # Well above a thumbnail's noise.
 _MOTION_SHARE = 0.003  # Of the picture: an arm, at the far end of a room.
 _SCREEN_WITH_GLOW = 1.3  # Of the screen's size. Its flashes are no motion.
+_DIM_BELOW_LEVEL = 170
+
+
+def meter(view: ScreenView) -> Meter:
+    """Tell the operator which way to turn the monitor's brightness."""
+    level = brightest(view.white)
+    limit = 255 - HEADROOM
+    advice = "The monitor's brightness is right"
+    if level > limit:
+        advice = "Turn the monitor down; or leave it, and labapp will dim what it shows"
+    elif level < _DIM_BELOW_LEVEL:
+        advice = "Turn the monitor up, if it can be"
+    return Meter(round(level), limit, level > limit, advice)
 
 
 class Guide:
@@ -46,6 +60,8 @@ class Guide:
 
     def begin(self, last_station: ScreenView | None) -> None:
         """Start on a station. After another, something must be seen to happen: they may differ in nothing measured."""
+        self.view: ScreenView | None = None
+        """The screen at the last glance, if it was in view."""
         self._last_station = last_station
         self._was_touched = last_station is None
         self._last_glance: _Glance | None = None
@@ -53,15 +69,17 @@ class Guide:
 
     def look(self, station: Station, hands_free: bool) -> tuple[Guidance, bool]:
         """Glance once. Gives what to tell the operator, and whether to start without being told."""
-        assert station.pose
+        self.view = None
         try:
-            view = self._presenter.glance()
+            view = self.view = self._presenter.glance()
         except DeviceError:
             raise
         except RigError as error:
             return self._out_of_view(str(error)), False
         if view is None:
             return self._out_of_view("The screen is not in view, or is moving"), False
+        if not station.pose:
+            return Guidance.unmeasured("The screen is in view"), False
         measured = measure_pose(view, self._screen_m, self._lens)
         move = measured.advice(station.pose, self._tolerance)
         reason_to_wait = None

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from labapp.base.wording import count_of
 from labapp.detectors.identity import DetectorIdentity, is_made_for
 from labapp.detectors.registry import DetectorSpec
+from labapp.protocol.calibration import Calibration
 from labapp.protocol.reach import reach_of_a_difference, reach_of_a_pass
 from labapp.protocol.rig_file import RigSettings
 from labapp.rig.virtual.people import virtual_people
+from labapp.session.framing import check_framing
 from labapp.session.study import Study
 
 
-def describe_reach(study: Study, rig: RigSettings | None) -> list[str]:
+def describe_reach(study: Study, rig: RigSettings | None, calibration: Calibration | None = None) -> list[str]:
     """Say how far this study's results can be generalised, and what would keep it from a pass."""
     protocol = study.protocol
     subjects = len(protocol.subjects)
@@ -24,6 +26,8 @@ def describe_reach(study: Study, rig: RigSettings | None) -> list[str]:
             )
         subjects = people
     sentences += [reach_of_a_pass(subjects), reach_of_a_difference(subjects, protocol.repeats)]
+    if rig and (remark := check_framing(protocol.poses, rig, calibration).remark):
+        sentences.append(remark)
     return [*sentences, *_bars_to_a_pass(study)]
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from labapp.base.progress import Notice
+from labapp.base.wording import count_of
 from labapp.errors import CameraError, DeviceError, RigError
 from labapp.protocol.plan import Station, stations
 from labapp.protocol.rig_file import Mounting
@@ -13,7 +14,7 @@ from labapp.rig.devices import Frame, Rig
 from labapp.rig.presenter import Presenter
 from labapp.session import events
 from labapp.session.filming import ATTEMPTS
-from labapp.session.guide import Guide, IsAlone
+from labapp.session.guide import Guide, IsAlone, meter
 from labapp.session.operator import Command, Interruption, Operator
 from labapp.session.recorder import Recorder
 from labapp.session.visit import ScreenMovedError, Visitor
@@ -22,6 +23,7 @@ from labapp.store.schema import SessionRow
 
 _RETRY_DEVICE_AFTER_S = 1  # With nobody attending.
 _RETRY_WATCHING_AFTER_S = 0.1
+_MAX_LISTED_SKIPS = 10
 
 
 class _Outage(NamedTuple):
@@ -53,19 +55,35 @@ class Runner:
         self._protocol = self._filmer.protocol
         self._showings_a_station = len(self._protocol.patch_names)
         self._guide = Guide(presenter, rig.screen_m, self._filmer.lens, self._protocol.tolerance, is_alone)
+        self._skips: list[RigError] = []
         self._is_waiting = False
         self._is_simulated = session.simulated
         self._standing_condition: str | None = None
         """The condition that the operator last vouched for, unless another has been asked for since."""
 
+    @property
+    def skipped(self) -> str | None:
+        """Why stations were skipped with nobody attending, if any were."""
+        if not self._skips:
+            return None
+        listed = [str(error) for error in self._skips[:_MAX_LISTED_SKIPS]]
+        if more := len(self._skips) - len(listed):
+            listed.append(f"{more:,} more are not listed.")
+        return " ".join([f"{count_of(len(self._skips), 'station')} could not be recorded.", *listed])
+
     def run(self) -> str:
-        """Record what the session lacks. Gives its status: `complete`, `incomplete` or `stopped`."""
+        """Record what the session lacks. Gives its status: `complete`, `incomplete` or `stopped`.
+
+        Raises if stations were skipped for a fault and none at all could be recorded.
+        """
         try:
             was_stopped = self._walk()
         finally:
             self._recorder.close()
         if self._recorder.showings_done == self._protocol.showing_count:
             return "complete"
+        if self._skips and not self._recorder.showings_done and not was_stopped:
+            raise self._skips[0]
         return "stopped" if was_stopped else "incomplete"
 
     def _walk(self) -> bool:
@@ -102,6 +120,7 @@ class Runner:
             station = replace(station, is_new_condition=True)
             self._standing_condition = None
             self._visitor.lock_keeper.release()
+        self._visitor.match_keeper.take_up(station.condition)
         self._rig.stage(station)
         self._operator.tell(events.StationDue(station, replaces_showings))
         command = Command.GO
@@ -140,7 +159,7 @@ class Runner:
                     return Command.RETAKE
                 restarts += 1
                 if restarts == ATTEMPTS:
-                    raise _failure_at(station, "The screen will not stay in place.") from None
+                    return self._skip(station, "The screen will not stay in place.")
                 self._visitor.starts_afresh = True
                 continue
             except Interruption as interruption:
@@ -152,6 +171,8 @@ class Runner:
                     self._visitor.doubt_lock()
                 if self._operator.attended:
                     command = self._wait(events.Waiting(f"{error} Then go.", is_trouble=True))
+                elif not isinstance(error, DeviceError):
+                    return self._skip(station, str(error))
                 else:
                     outage = self._tolerate(station, error, outage)
                     pause_s = min(self._operator.patience_s, _RETRY_DEVICE_AFTER_S)
@@ -164,12 +185,19 @@ class Runner:
                     self._recorder.flush()
                 return command
 
-    def _tolerate(self, station: Station, error: RigError, outage: _Outage | None) -> _Outage:
-        """With nobody attending, raise once it is too long since a showing was recorded. Only a device may mend."""
+    def _skip(self, station: Station, cause: str) -> Command:
+        """With nobody to put it right, one station that cannot be recorded must not cost the others."""
+        with suppress(DeviceError):
+            self._recorder.flush()
+        self._skips.append(_failure_at(station, cause))
+        self._operator.tell(Notice(f"{self._skips[-1]} It is skipped.", is_warning=True))
+        return Command.SKIP
+
+    def _tolerate(self, station: Station, error: DeviceError, outage: _Outage | None) -> _Outage:
+        """With nobody attending, raise once it is too long since a showing was recorded."""
         patience_s = self._operator.patience_s
         if not outage or outage.showings_done != self._recorder.showings_done:
-            allowed_s = patience_s if isinstance(error, DeviceError) else 0
-            outage = _Outage(self._recorder.showings_done, time.monotonic() + allowed_s)
+            outage = _Outage(self._recorder.showings_done, time.monotonic() + patience_s)
         if time.monotonic() >= outage.give_up_at_s:
             raise _failure_at(station, str(error)) from error
         if str(error) != outage.last_message:
@@ -211,9 +239,11 @@ class Runner:
         """Look once at what is being staged, and say GO for a hands-free operator if it is ready."""
         hands_free = self._operator.hands_free
         try:
-            if staging and staging.pose and (self._filmer.lens or hands_free):
+            if staging and (self._is_metered(staging) or (staging.pose and (self._filmer.lens or hands_free))):
                 guidance, is_ready = self._guide.look(staging, hands_free)
                 self._operator.tell(guidance)
+                if self._guide.view and self._is_metered(staging):
+                    self._operator.tell(meter(self._guide.view))
                 if is_ready:
                     self._operator.send(Command.GO)
             else:
@@ -224,6 +254,10 @@ class Runner:
             if isinstance(error, CameraError):
                 self._visitor.doubt_lock()
             time.sleep(_RETRY_WATCHING_AFTER_S)
+
+    def _is_metered(self, station: Station) -> bool:
+        """The monitor's brightness may be set only until something has been shown at it. A virtual one has no knob."""
+        return not self._is_simulated and not self._visitor.match_keeper.has_matched(station.condition)
 
 
 def _failure_at(station: Station, cause: str) -> RigError:

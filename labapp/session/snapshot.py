@@ -80,7 +80,7 @@ def begin_session(
 def opening(detectors: Sequence[dict[str, Any]]) -> dict[str, Any]:
     """Give the columns that every new session starts with, whether it is run or imported."""
     rows = [DetectorRow(**provenance) for provenance in detectors]
-    return {"status": "unfinished", "started_at": datetime.now(UTC), "versions": _versions(), "detectors": rows}
+    return {"status": "unfinished", "started_at": datetime.now(UTC), "versions": versions(), "detectors": rows}
 
 
 def patch_row(lab: Lab, patch: Patch, shown: bytes | None) -> PatchRow:
@@ -133,7 +133,7 @@ def reopen_session(lab: Lab, session_id: int, camera: str) -> SessionRow:
         session.ended_at = None
         session.resumed = [
             *session.resumed,
-            {"at": datetime.now(UTC).isoformat(timespec="seconds"), "camera": camera, "versions": _versions()},
+            {"at": datetime.now(UTC).isoformat(timespec="seconds"), "camera": camera, "versions": versions()},
         ]
     return session
 
@@ -155,6 +155,7 @@ def _stored_likenesses(lab: Lab) -> list[dict[str, Any]]:
         return [devices["likenesses"] for devices in described if "likenesses" in devices]
 
 
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
+    """Name the versions of Python, the system and each library that a number may depend on."""
     system = {"python": platform.python_version(), "system": platform.platform()}
     return system | {name: version(name) for name in _LIBRARIES}

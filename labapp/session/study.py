@@ -9,14 +9,18 @@ from pydantic import ValidationError
 
 from labapp.base.folders import PROTOCOLS
 from labapp.detectors.identity import namesake_warning
+from labapp.detectors.loadable import require_loadable
 from labapp.detectors.registry import DetectorSpec, resolve
 from labapp.detectors.weights import local_weights, weights_sha256
 from labapp.errors import InputError
+from labapp.protocol.calibration import Calibration
 from labapp.protocol.model import Protocol
 from labapp.protocol.patches import Patch, controls_for, read_patch, shapes_among, with_shared_shapes
 from labapp.protocol.rig_file import RULER_ERROR_MM, RigSettings
 from labapp.recipes.patch_record import PatchRecord, read_record
 from labapp.rig.virtual.light import light_notices
+from labapp.rig.virtual.people import photos_for
+from labapp.session.framing import check_framing
 from labapp.session.study_notices import absent_detector_notices, list_notices
 from labapp.settings.document import Document, first_fault, read_document
 
@@ -43,9 +47,9 @@ class Study:
         """The SHA-256 of each detector whose weights are on this computer."""
         return {spec.name: weights_sha256(spec, weights) for spec in self.detectors if (weights := local_weights(spec))}
 
-    def warnings(self, rig: RigSettings | None) -> list[str]:
+    def warnings(self, rig: RigSettings | None, calibration: Calibration | None = None) -> list[str]:
         """Give all that the user should read before recording. A rig that cannot show the patches is refused."""
-        about_rig = self.check_against(rig) if rig else []
+        about_rig = self.check_against(rig, calibration) if rig else []
         return [*self.notices, *self._namesake_warnings(), *about_rig]
 
     def _namesake_warnings(self) -> list[str]:
@@ -57,14 +61,29 @@ class Study:
         )
         return list(dict.fromkeys(filter(None, warnings)))
 
+    def require_loadable_detectors(self) -> None:
+        """Refuse a detector whose weights are on this computer but cannot be loaded."""
+        for index, spec in enumerate(self.detectors):
+            try:
+                require_loadable(spec)
+            except InputError as error:
+                raise self.document.error(("detectors", index), str(error)) from error
+
     def strengths(self) -> list[str]:
         """Describe each patch that has a record, since a weak patch makes a detector look safe."""
         return [f"{name}: {record}" for name, record in self.records.items()]
 
-    def check_against(self, rig: RigSettings) -> list[str]:
-        """Refuse a rig that cannot show the patches, and give warnings about what it cannot stage well."""
+    def check_against(self, rig: RigSettings, calibration: Calibration | None = None) -> list[str]:
+        """Refuse a rig that cannot run the protocol, and give warnings about what it cannot stage well."""
         self._require_patch_fits(rig)
-        warnings = light_notices(rig.virtual, self.protocol.conditions) if rig.virtual else []
+        framing = check_framing(self.protocol.poses, rig, calibration)
+        if framing.refusal:
+            raise self.document.error(("sweeps",), framing.refusal)
+        warnings = [framing.warning] if framing.warning else []
+        if rig.virtual:
+            warnings += light_notices(rig.virtual, self.protocol.conditions)
+            if rig.virtual.photos:
+                photos_for(rig.virtual.photos, self.protocol.subjects)
         lowest_rise_m = min((pose.rise_m for pose in self.protocol.poses), default=0)
         below_feet_m = -lowest_rise_m - rig.mounting.screen_centre_m
         if below_feet_m > 0:

@@ -13,7 +13,8 @@ from labapp.rig.presenter import Presenter, SpoiltShowingError
 from labapp.rig.view import ScreenView
 from labapp.session import events
 from labapp.session.camera_lock import LockKeeper
-from labapp.session.filming import ATTEMPTS, Filmer, placement_columns
+from labapp.session.filming import ATTEMPTS, LASTING_FLAGS, Filmer, placement_columns
+from labapp.session.match_keeper import MatchKeeper
 from labapp.session.recorder import Recorder
 from labapp.session.scoring.subject import projected_box
 from labapp.store.frames import read_frames
@@ -24,6 +25,10 @@ from labapp.store.schema import SessionRow, ShowingRow, StationRow
 
 class ScreenMovedError(Exception):
     """The subject's box is out of date, and the patches would not be compared at one pose."""
+
+
+class _ScaleLoweredError(Exception):
+    """The station's patches would not be compared at one brightness."""
 
 
 class Visitor:
@@ -53,21 +58,33 @@ class Visitor:
         self._recorder = recorder
         self._tell = tell
         self.lock_keeper = LockKeeper(lab, session, rig, presenter, self.filmer.calibration)
+        self.match_keeper = MatchKeeper(lab, session, rig, presenter)
+        self._cautioned: set[tuple[str | None, float, int]] = set()
 
     def record(self, station: Station) -> None:
         """Record each showing that the station lacks: the reference at position 0, and then the patches."""
+        while True:  # The scale cannot be lowered for ever.
+            try:
+                return self._record(station)
+            except _ScaleLoweredError:
+                self._warn("The screen has become too bright for the camera, so this station starts again, dimmer.")
+
+    def _record(self, station: Station) -> None:
         self._recorder.flush()
         self._tell(events.Showing(station, None))
-        if station.condition and self.starts_afresh and self._is_alone_in_its_condition(station):
-            self.lock_keeper.forget(station.condition)  # The light may be why it is retaken.
+        if self.starts_afresh and self._is_alone_in_its_condition(station):  # The light may be why it is retaken.
+            self.match_keeper.forget(station.condition)
+            if station.condition:
+                self.lock_keeper.forget(station.condition)
         view = self.filmer.locate()
-        if self.lock_keeper.is_due:
+        was_unlocked = self.lock_keeper.is_due
+        if was_unlocked:
             self._lock(view, station.condition)
-            view = self.filmer.locate()  # Its black and white may look different now.
+        view = self.filmer.view = self.match_keeper.match(view, station.condition, is_view_stale=was_unlocked)
         row, earlier = self._begun_or_new(station, view)
         self._check_in_place(row, view, has_reference=bool(earlier))
         kept = {showing.position: showing for showing in earlier if not showing.retaken}
-        self.filmer.reference = None
+        self.filmer.begin_station()
         if kept and station.pose:
             self.filmer.take_as_reference(row, next(read_frames(self._lab.folder / kept[0].file, [0])))
         for position, name in enumerate([None, *patch_order(self._protocol, station)]):
@@ -96,11 +113,20 @@ class Visitor:
             with self._lab.reading() as db:
                 row = find_station(db, self._session_id, station.number)
                 earlier = showings_at(db, row) if row else []
-            if row and not all(showing.retaken for showing in earlier):
+            if row and not all(showing.retaken for showing in earlier) and self.match_keeper.still_holds_for(row):
                 return row, earlier
         row = self._add_station(station, view)
         self.starts_afresh = False
+        self._report_match(row)
         return row, []
+
+    def _report_match(self, station: StationRow) -> None:
+        match = self.match_keeper.store(station)
+        if match and (news := (station.condition, match.scale, len(match.cautions))) not in self._cautioned:
+            self._cautioned.add(news)
+            self._tell(Notice(str(match)))
+            for caution in match.cautions:
+                self._warn(caution)
 
     def _add_station(self, station: Station, view: ScreenView) -> StationRow:
         measured = self.filmer.measure(view)
@@ -137,8 +163,10 @@ class Visitor:
             else:
                 if not flags:
                     return
+                if Flag.CLIPPED in flags:
+                    self._require_same_scale(station)
                 cause = f"Station {station.number}, {name}: {'; '.join(flag.meaning for flag in sorted(flags))}."
-                if attempt >= ATTEMPTS:
+                if attempt >= ATTEMPTS or flags <= LASTING_FLAGS:
                     self._warn(f"{cause} It is kept, and flagged.")
                     return
                 self._warn(f"{cause} Showing it again.")
@@ -146,6 +174,13 @@ class Visitor:
                 may_have_moved = Flag.MOVED in flags
             if may_have_moved:
                 self._check_in_place(station, self.filmer.locate(), has_reference=position > 0)
+
+    def _require_same_scale(self, station: StationRow) -> None:
+        self._tell(events.Showing(station.station, None))
+        assert self.filmer.view
+        self.match_keeper.match(self.filmer.view, station.condition)
+        if not self.match_keeper.still_holds_for(station):
+            raise _ScaleLoweredError
 
     def _warn(self, text: str) -> None:
         self._tell(Notice(text, is_warning=True))

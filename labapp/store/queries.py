@@ -41,6 +41,8 @@ class Overview:
     frames: int
     unscored: int
     """Pairs of a frame and a detector that have no score yet."""
+    failure: str | None = None
+    """Why it failed, or why stations were skipped with nobody attending."""
 
     @property
     def origin(self) -> str:
@@ -60,6 +62,8 @@ class Overview:
             f"Session {self.id}{kind}, {self.status}: {self.showings:,} of {self.planned_showings:,} showings, "
             f"{self.frames:,} frames; {', '.join(self.detectors)}."
         ]
+        if self.failure:
+            sentences.append(self.failure)
         if self.flagged:
             sentences.append(f"Flagged: {count_of(self.flagged, 'showing')}.")
         if self.excluded:
@@ -128,6 +132,7 @@ def overview(db: Session, session: SessionRow) -> Overview:
         excluded=db.scalar(showings.where(ShowingRow.excluded.is_not(None))) or 0,
         frames=_count_frames(db, session.id),
         unscored=count_unscored(db, session.id, session.detectors),
+        failure=session.failure,
     )
 
 

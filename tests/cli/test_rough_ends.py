@@ -36,7 +36,7 @@ def test_closed_input_deletes_nothing_and_says_what_to_do(tmp_path, lab):
 @posix
 def test_closed_input_stops_a_session_at_its_first_prompt(tmp_path):
     needs.model("yolov5n.pt")
-    (tmp_path / "rig.yaml").write_text("virtual: {size: [320, 240]}")
+    (tmp_path / "rig.yaml").write_text("virtual: {size: [400, 300]}")
     done = in_shell(tmp_path, f"run {write_protocol(tmp_path).name} --rig rig.yaml --headless <&-")
     assert (done.returncode, "use --yes" in done.stderr) == (1, True)
 

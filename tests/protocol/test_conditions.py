@@ -17,6 +17,7 @@ from labapp.protocol.requirements_file import read_requirements
 from labapp.protocol.rig_file import RigSettings, read_rig
 from labapp.rig.virtual.light import light_levels
 from labapp.session.study import read_study, ready_protocols
+from tests.support import needs
 
 START = "name: p\ndetectors: [yolov5n+jpeg]\nsubjects: [a, b]\nsweeps: {distance_m: [3, 4]}\n"
 
@@ -117,7 +118,7 @@ def test_check_warns_of_a_patch_for_other_weights_of_the_same_name(written, tmp_
     shutil.copy(PATCHES / "strong.png", tmp_path)
     record = (PATCHES / "strong.json").read_text("utf-8")
     written(record.replace('"yolov5n"', '"best.pt"'), "strong.json")
-    written("other weights", "best.pt")
+    shutil.copyfile(needs.model("yolov10n.pt"), tmp_path / "best.pt")
     protocol = written(START.replace("yolov5n+jpeg", "best.pt") + "patches: strong.png")
     (warning,) = api.check(protocol).warnings
     assert "other weights that were also named best.pt" in warning

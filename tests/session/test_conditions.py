@@ -18,7 +18,7 @@ from tests.support.coarse_screen import coarse_screen  # noqa: F401
 from tests.support.studies import record, seen_through, showings, small_rig, stored_frames, write_protocol
 from tests.support.webcam import Webcam
 
-SMALL = small_rig((224, 128), fps=15)
+SMALL = small_rig((224, 128), fps=15, tone_curve=0)
 
 
 def one_pose(tmp_path, conditions, **keys):
@@ -69,7 +69,7 @@ def announced(heard):
 )
 def test_the_virtual_room_is_lit_by_each_conditions_name_and_nothing_is_flagged(tmp_path, lab, keys):
     names = ["Bright light", "dim", "night"]
-    settings = small_rig((480, 240)) if keys else SMALL
+    settings = small_rig((480, 240), tone_curve=0) if keys else SMALL
     assert record(lab, one_pose(tmp_path, names, **keys), settings, virtual(settings))[1] == "complete"
     assert showings(lab, retaken=True) == []
     assert not any(showing.flags for showing in showings(lab))

@@ -28,7 +28,7 @@ def study(tmp_path):
     """One station, and no detector to wait for."""
 
     def study(sizes=((50, 50),), **keys):
-        keys = {"patches": patches_of_sizes(tmp_path, sizes), "sweeps": [{"distance_m": 3}], "controls": "white"} | keys
+        keys = {"patches": patches_of_sizes(tmp_path, sizes), "sweeps": [{"distance_m": 4}], "controls": "white"} | keys
         return replace(read_study(write_protocol(tmp_path, **keys)), detectors=[])
 
     return study

@@ -102,7 +102,7 @@ def test_a_stream_that_stalls_on_a_torn_frame_is_not_trusted(tmp_path, lab, nois
         stall["left"] = max(stall["left"] - 1, 0)
         return stall["pixels"] if stall["left"] else pixels
 
-    settings = small_rig(response_ms=100, noise=noise)
+    settings = small_rig(room="ideal", response_ms=100, noise=noise)
     rig = seen_through(stalling)(Simulator(settings.virtual, ["one"], witness).rig())
     record(lab, write_protocol(tmp_path, frames=4, repeats=3), settings, rig)
     assert stall["count"] > 3

@@ -3,7 +3,10 @@
 import zlib
 from collections import Counter
 
+from labapp.protocol.screen_match import scale_at, stored_matches
+from labapp.rig.canvas import scaled
 from labapp.store.frames import decode
+from labapp.store.schema import SessionRow
 from tests.support.studies import showings, stored_frames
 
 
@@ -30,11 +33,14 @@ class Judge:
         shown = {}
         for showing in showings(lab):
             if showing.patch:
-                file = showing.patch.shown_file
-                if file not in shown:
-                    shown[file] = _fingerprint(decode((lab.folder / file).read_bytes()))
+                station = showing.station
+                with lab.reading() as db:
+                    matches = stored_matches(db.get_one(SessionRow, station.session_id).devices)
+                key = showing.patch.shown_file, scale_at(matches, station.id, station.condition)
+                if key not in shown:
+                    shown[key] = _fingerprint(scaled(decode((lab.folder / key[0]).read_bytes()), key[1]))
                 for pixels in stored_frames(lab, showing):
-                    counts["right" if self._truth[_fingerprint(pixels)] == shown[file] else "wrong"] += 1
+                    counts["right" if self._truth[_fingerprint(pixels)] == shown[key] else "wrong"] += 1
         return counts
 
 

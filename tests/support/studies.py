@@ -63,8 +63,9 @@ def record(lab, protocol_file, settings, rig, operator=None):
     """Run a session that nothing scores. Gives its id and status."""
     study = read_study(protocol_file)
     session = begin_session(lab, study, settings, rig, [])
-    status = Runner(lab, session, rig, settings.mounting, operator or Operator(patience_s=0)).run()
-    end_session(lab, session.id, status)
+    runner = Runner(lab, session, rig, settings.mounting, operator or Operator(patience_s=0))
+    status = runner.run()
+    end_session(lab, session.id, status, runner.skipped)
     return session.id, status
 
 

@@ -60,6 +60,10 @@ class Webcam:
         )
 
     @property
+    def exposure_s(self):
+        return self._actual["exposure"]
+
+    @property
     def _is_v4l2(self):
         return self._backend == cv2.CAP_V4L2
 
