@@ -1,7 +1,7 @@
 """Images a second in training, and the time of a SLIC step. Needs the extra `benchmarks`.
 
-All train a 300 px patch against YOLOv5n on INRIA train at 416 px, in batches of 8, on all cores, by the
-largest objectness of each image. The peers get their batches ready in memory.
+All train a 300 px patch against YOLOv5n on INRIA train at 416 px, in batches of 8, by the largest objectness
+of each image, on the GPU if there is one and otherwise on all cores. The peers get their batches ready in memory.
 """
 
 import os
@@ -26,6 +26,7 @@ from labapp.datasets.dataset import read_dataset
 from labapp.detectors.adapter import load_detector
 from labapp.detectors.checkpoint import read_checkpoint
 from labapp.detectors.registry import resolve
+from labapp.detectors.runtime import choose_device
 from labapp.detectors.scorer import Scorer
 from labapp.detectors.weights import fetch_weights
 from labapp.patching.apply import as_tensor
@@ -37,6 +38,7 @@ from labapp.training.slic import Superpixels, cluster_means
 from labapp.training.trainer import Trainer
 
 DATA = Path(os.environ["LABAPP_TEST_DATA"])
+DEVICE = choose_device()
 PEER_BATCHES = 12
 
 
@@ -68,7 +70,7 @@ class StockYoloV5(torch.nn.Module):
 
 def plain_loop(batches):
     """As research code does it: a lit copy of the patch for each person, warped to the size of the whole image."""
-    model, patch = StockYoloV5(), torch.full((3, 300, 300), 0.5, requires_grad=True)
+    model, patch = StockYoloV5().to(DEVICE), torch.full((3, 300, 300), 0.5, device=DEVICE, requires_grad=True)
     optimiser = torch.optim.Adam([patch], 0.03, amsgrad=True)
 
     def run():
@@ -81,8 +83,10 @@ def plain_loop(batches):
                     scale, turn = 416 / (0.2 * np.hypot(right - left, bottom - top)), np.random.uniform(-0.35, 0.35)
                     linear = scale * np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
                     theta = np.column_stack([linear, -linear @ [(left + right) / 416 - 1, (top + bottom) / 416 - 1]])
-                    grid = affine_grid(torch.tensor(theta[None], dtype=torch.float32), [1, 4, 416, 416], False)
-                    warped = grid_sample(torch.cat([lit, torch.ones(1, 300, 300)])[None], grid, align_corners=False)[0]
+                    grid = affine_grid(patch.new_tensor(theta[None]), [1, 4, 416, 416], False)
+                    warped = grid_sample(torch.cat([lit, lit.new_ones(1, 300, 300)])[None], grid, align_corners=False)[
+                        0
+                    ]
                     image = image * (1 - warped[3].detach()) + warped[:3]
                 painted.append(image)
             variation = (patch.diff(dim=1).abs().sum() + patch.diff(dim=2).abs().sum()) / patch.numel()
@@ -103,7 +107,7 @@ def toolbox(batches):
         clip_values=(0, 1),
         channels_first=True,
         attack_losses=("loss_total",),
-        device_type="cpu",
+        device_type="cpu" if DEVICE == "cpu" else "gpu",
     )
     attack = AdversarialPatchPyTorch(
         estimator,
@@ -117,7 +121,7 @@ def toolbox(batches):
         patch_type="square",
         verbose=False,
     )
-    images = (torch.cat([batch.pixels for batch in batches]).permute(0, 3, 1, 2).contiguous() / 255).numpy()
+    images = (torch.cat([batch.pixels for batch in batches]).permute(0, 3, 1, 2).contiguous() / 255).cpu().numpy()
     label = {"boxes": np.zeros((1, 4), np.float32), "labels": np.zeros(1, np.int64), "scores": np.ones(1, np.float32)}
     return lambda: (attack.generate(images, [dict(label) for _ in images]), len(images))[1]
 
@@ -134,7 +138,7 @@ def labapp(pictures, precision):
 def time_one(name):
     dataset, recipe = read_dataset(DATA / "inria/Train"), read_training_recipe("spap-1")
     third = replace(dataset, samples=dataset.samples[::3])
-    pictures = Pictures(third, Scorer("yolov5n", "cpu"), recipe, "cpu")
+    pictures = Pictures(third, Scorer("yolov5n", DEVICE), recipe, DEVICE)
     if name in PEERS:
         squares = WholePictures(pictures, pictures.training, recipe, 32, square=True)
         run = PEERS[name]([squares.batch(step, None) for step in range(PEER_BATCHES)])
@@ -143,13 +147,15 @@ def time_one(name):
     rates = []
     for _ in range(4):
         start = time.perf_counter()
-        rates.append(run() / (time.perf_counter() - start))
+        images = run()
+        torch.zeros((), device=DEVICE).item()  # This waits for the device.
+        rates.append(images / (time.perf_counter() - start))
     print(np.median(rates[1:]))
 
 
 def race():
     """Each has a process of its own, since labapp changes how its process keeps memory."""
-    precisions = dict.fromkeys(["float32", choose_precision("auto", torch.device("cpu"))])
+    precisions = dict.fromkeys(["float32", choose_precision("auto", torch.device(DEVICE))])
     rates = {}
     for name in (*PEERS, *(f"labapp, {precision}" for precision in precisions)):
         done = subprocess.run([sys.executable, "-m", __spec__.name, name], capture_output=True, check=True)

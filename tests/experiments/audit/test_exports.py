@@ -2,12 +2,12 @@
 
 import pandas as pd
 import pytest
-from tests.support.exports import ultralytics_onnx
 
 from labapp import api
 from labapp.detectors.registry import resolve
 from labapp.training.sources import source_for
 from tests.support import needs
+from tests.support.exports import ultralytics_onnx
 from tests.support.small_audit import small_audits
 from tests.support.small_data import photos, small_training
 
