@@ -1,7 +1,6 @@
 # `thys`, with the patch where a rig has it: on a monitor high on the torso, inside the monitor's dark surround.
+# At 416 px, most of INRIA's people are as large as a subject is from 3 to 9 m away.
 based_on: thys
-image_px: 640
-pad_to_square: false
 placement:
   size: 0.17
   height: [0.28, 0.45]
