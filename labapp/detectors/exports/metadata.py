@@ -54,10 +54,6 @@ class Metadata(BaseModel):
     def suppresses(self) -> bool:
         return str(self.args.get("nms")).lower() == "true"
 
-    @property
-    def extra_columns(self) -> int:
-        return _MASK_COLUMNS if self.task == "segment" else math.prod(self.kpt_shape)
-
 
 def read_metadata(export: ExportFile) -> Metadata | None:
     """Give the metadata, if it is Ultralytics' or YOLOv5's."""
@@ -93,7 +89,8 @@ def output_keys(
     if len(tables) != 1:
         return None
     table = outputs[tables[0]]
-    layout = _layout(metadata, table, has_masks=len(outputs) > 1)
+    has_masks = any(output.ndim == 4 for output in outputs)  # YOLOv5 may also give its raw grids, with five axes.
+    layout = _layout(metadata, table, extra=_MASK_COLUMNS if has_masks else math.prod(metadata.kpt_shape))
     if layout is None:
         return None
     is_rows = layout["layout"] == "rows"
@@ -111,13 +108,11 @@ def output_keys(
     }
 
 
-def _layout(metadata: Metadata, table: Array, has_masks: bool) -> dict[str, Any] | None:
+def _layout(metadata: Metadata, table: Array, extra: int) -> dict[str, Any] | None:
     _, rows, columns = table.shape
     classes = len(metadata.names)
     if not metadata.author:
-        extra = _MASK_COLUMNS if has_masks else 0
         return {"layout": "yolov5", "nms_iou": 0.45, "extra_columns": extra} if columns == 5 + classes + extra else None
-    extra = metadata.extra_columns
     # Older releases do not say that a model is end-to-end. Its last column is then of whole numbers.
     if columns == _ROW_COLUMNS + extra and (table[..., 5] % 1 == 0).all():
         return {"layout": "rows", "extra_columns": extra}

@@ -249,3 +249,11 @@ def test_metadata_is_only_read(tmp_path):
     with pytest.raises(InputError, match="does not guess"):
         Scorer(write_onnx(tmp_path / "m.onnx", {"out": ROWS[None]}, metadata=metadata))
     assert not proof.exists()
+
+
+@pytest.mark.parametrize(("other", "extra"), [((1, 3, 2, 2, 7), 0), ((1, 32, 2, 2), 32)], ids=["raw grids", "masks"])
+def test_the_further_outputs_of_a_yolov5_are_passed_over(tmp_path, other, extra):
+    table = np.pad(np.insert(ROWS, 4, 1, axis=1), [(0, 0), (0, extra)])
+    metadata = {"stride": "32", "names": "['cat', 'person']"}
+    file = write_onnx(tmp_path / "m.onnx", {"other": np.zeros(other), "out": table[None]}, metadata=metadata)
+    assert people(file) == pytest.approx(np.array([PERSON]))
