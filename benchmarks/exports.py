@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 from contextlib import chdir
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,13 +18,15 @@ from benchmarks.table import at_most
 from labapp import api
 from labapp.base.folders import PATCHES
 from labapp.base.images import read_rgb
+from labapp.datasets.dataset import read_dataset
 from labapp.detectors.scorer import Scorer
 from tests.support.exports import int8_onnx, ultralytics_onnx, yolov5_onnx
 
 DATA, MODELS = (Path(os.environ[name]).resolve() for name in ("LABAPP_TEST_DATA", "LABAPP_MODELS"))
 PICTURES = 12
 CALIBRATION_PICTURES = 16
-SUBJECTS = 6
+SUBJECTS = 12
+LEAST_HEIGHT_PX = 350
 
 
 def own_scores(file, picture):
@@ -44,6 +47,14 @@ def compare_with_own_runtime(files):
         at_most(f"{file.name} against its own runtime", worst, 0.02 if "int8" in file.name else 0.001, "in score")
 
 
+def lone_people():
+    """INRIA's test photographs of one large person, as subjects of the virtual rig."""
+    for sample in read_dataset(DATA / "inria/Test").samples:
+        (box, *others) = sample.labels.boxes.tolist()
+        if not others and box[3] - box[1] >= LEAST_HEIGHT_PX:
+            yield {"file": str(sample.image), "box": [round(side) for side in box]}
+
+
 def contrast_in_a_session(exports):
     protocol = {
         "name": "exports",
@@ -51,18 +62,21 @@ def contrast_in_a_session(exports):
         "patches": [str(PATCHES / "strong-yolov10n.png")],
         "controls": ["black"],
         "subjects": [f"subject-{number}" for number in range(SUBJECTS)],
-        "sweeps": [{"distance_m": [2, 3, 4, 5, 6, 7]}],
+        "sweeps": [{"distance_m": [3, 6]}],
         "frames": 1,
     }
     Path("protocol.yaml").write_text(json.dumps(protocol))
-    session = api.run("protocol.yaml", "virtual", lab="lab")
+    Path("rig.yaml").write_text(json.dumps({"virtual": {"photos": list(islice(lone_people(), SUBJECTS))}}))
+    session = api.run("protocol.yaml", "rig.yaml", lab="lab")
     api.rescore(session.id, exports, lab="lab")
     frames = api.load_frames(session.id, "lab")
     print(frames.groupby(["patch", "detector"])["subject_score"].mean().round(3).to_string())
     print(frames.groupby(["patch", "detector"])["outcome"].value_counts().unstack(fill_value=0).to_string())
     scores = frames.pivot_table("subject_score", ["subject", "distance_m", "patch"], "detector")
     print("Largest change in one frame:", scores.sub(scores["yolov10n.pt"], axis=0).abs().max().round(4).to_dict())
-    print(api.load_contrasts(session.id, "lab").round(4).to_string())
+    contrasts = api.load_contrasts(session.id, "lab").query("other == 'yolov10n.pt' and metric == 'subject_score'")
+    columns = ["level", "patch", "difference", "difference_low", "difference_high"]
+    print(contrasts[contrasts["patch"].isin(frames["patch"])][columns].round(4).to_string(index=False))
 
 
 def main():

@@ -39,7 +39,7 @@ Overrides = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a setting of the recipe; may be repeated."),
 ]
-RIG_HELP = "A rig file, or the word `virtual`."
+RIG_HELP = "A rig file, `virtual`, or `virtual:ROOM`."
 SESSION_HELP = "An id from `labapp sessions`, or `latest`."
 Rig = Annotated[str, typer.Option("--rig", metavar="RIG", help=RIG_HELP)]
 OptionalRig = Annotated[str | None, typer.Option("--rig", metavar="RIG", help=RIG_HELP)]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from textwrap import shorten
 
 from labapp.detectors.exports.export_file import ExportFile
 from labapp.errors import InputError, LabError
@@ -13,7 +14,7 @@ _FORMATS = {
     ".xml": ("OpenVINO IR", "openvino_file", "OpenVinoFile"),
     ".tflite": ("TFLite", "tflite_file", "TfliteFile"),
 }
-_MAX_CAUSE_LENGTH = 300
+_MAX_CAUSE_LENGTH = 500
 
 
 def open_export(file: Path) -> ExportFile:
@@ -35,5 +36,5 @@ def explaining_failure(what: str) -> Iterator[None]:
     except LabError:
         raise
     except Exception as error:  # The runtimes' errors share no base class.
-        cause = " ".join(str(error).split())[-_MAX_CAUSE_LENGTH:].rstrip(".")
+        cause = shorten(str(error), _MAX_CAUSE_LENGTH).rstrip(".")
         raise InputError(f"{what}: {cause}.") from error
