@@ -6,8 +6,8 @@ from pathlib import Path
 from PIL import Image
 
 from labapp.api.listeners import OnProgress, Tell, reporting
-from labapp.base.files import durable, report_write_errors
 from labapp.base.images import Array, read_rgb
+from labapp.base.outputs import result_file
 from labapp.detectors.drawing import with_boxes
 from labapp.detectors.registry import AnyDetector
 from labapp.detectors.sample import sample_picture
@@ -54,10 +54,10 @@ def describe_detector(
 ) -> DetectorDescription:
     """Load a detector, say what was understood of it, and try it on a picture: yours, or one of people at a bus.
 
-    With `out`, the picture is written to that new PNG file, with the boxes on it.
+    With `out`, the picture is written to that PNG file, with the boxes on it.
     """
-    if out is not None and (Path(out).suffix.lower() != ".png" or Path(out).exists()):
-        raise InputError(f"The picture goes in a new .png file, which {out} is not.")
+    if out is not None and Path(out).suffix.lower() != ".png":
+        raise InputError(f"The picture goes in a .png file, which {out} is not.")
     file = sample_picture() if picture is None else Path(picture)
     with reporting(on_progress, tell):
         pixels = read_rgb(file)
@@ -80,6 +80,6 @@ def describe_detector(
         boxes=[box for box in found.scores(None).boxes if box[4] >= SHOWN_SCORE],
     )
     if out is not None:
-        with report_write_errors(Path(out)), durable(Path(out)) as drawn:
+        with result_file(Path(out)) as drawn:
             Image.fromarray(description.drawn()).save(drawn, "PNG")
     return description

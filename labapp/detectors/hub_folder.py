@@ -14,6 +14,7 @@ from labapp.errors import InputError
 # Settings by which a file picks code to run, such as an attention kernel from the hub, or further files to read.
 _IGNORED_KEY = re.compile(r"_.*|.*_implementation|auto_map|custom_pipelines|transformers_weights|.*_kernels?")
 _TIMM_NAME = re.compile(r"[\w.]+")
+_KNOWN_TO_USE_TIMM = ("conditional_detr", "dab-detr", "deformable_detr", "detr", "table-transformer", "timm_backbone")
 
 
 def read_network(folder: Path) -> Any:
@@ -50,15 +51,18 @@ def _harmless(settings: Any, folder: Path) -> Any:
         return settings
     if settings.get("quantization_config"):
         raise InputError(f"{folder} holds quantised weights, which labapp reads only as an export, such as ONNX.")
-    backbone = settings.get("backbone")
-    if backbone and not settings.get("backbone_config") and not _TIMM_NAME.fullmatch(str(backbone)):
+    kept = {key: _harmless(value, folder) for key, value in settings.items() if not _IGNORED_KEY.fullmatch(key)}
+    backbone = None if kept.get("backbone_config") else kept.get("backbone") or kept.get("architecture")
+    if not backbone:
+        return kept
+    if not _TIMM_NAME.fullmatch(str(backbone)):
         raise InputError(
             f"{folder} takes its backbone from {backbone!r}, outside its own folder. "
             "If you trust it, load it in transformers and write it whole with save_pretrained."
         )
-    kept = {key: _harmless(value, folder) for key, value in settings.items() if not _IGNORED_KEY.fullmatch(key)}
-    if backbone and not settings.get("backbone_config") and settings.get("backbone_kwargs"):
+    arguments = kept.pop("backbone_kwargs", None) or {}
+    is_known = kept.get("model_type") in _KNOWN_TO_USE_TIMM and kept.get("use_timm_backbone", True) and not arguments
+    if not is_known and kept.pop("backbone", None):
         # Left to itself, transformers would ask the hub whether timm's name is also a repository's.
-        kept["backbone_config"] = {**kept.pop("backbone_kwargs"), "model_type": "timm_backbone", "backbone": backbone}
-        del kept["backbone"]
+        kept["backbone_config"] = {**arguments, "model_type": "timm_backbone", "backbone": backbone}
     return kept

@@ -121,3 +121,16 @@ def test_a_folder_runs_no_code_and_leads_nowhere_else(tmp_path, change, message)
     else:
         assert load_detector(resolve(str(folder))).network.config._attn_implementation in ("sdpa", "eager")
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("backbone", [{}, {"backbone_kwargs": {"out_indices": [1, 2, 3, 4]}}])
+def test_a_backbone_of_timms_is_built_without_asking_the_hub(tmp_path, monkeypatch, backbone):
+    def ask(*_):
+        pytest.fail("The hub was asked.")
+
+    monkeypatch.setattr("huggingface_hub.HfApi.repo_exists", ask)
+    settings = {"backbone": "test_resnet", "encoder_layers": 1, **QUERIES}
+    transformers.DetrForObjectDetection(transformers.DetrConfig(**settings)).save_pretrained(tmp_path)
+    transformers.DetrImageProcessor().save_pretrained(tmp_path)
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "detr", **settings, **backbone}))
+    assert load_detector(resolve(str(tmp_path))).classes.subject_names == ["Person"]

@@ -38,8 +38,11 @@ def write_onnx(path, outputs, shape=(1, 3, 64, 96), dtype=np.float32, other_inpu
     return path
 
 
-def write_tflite(path, table, shape, dtype="float32", metadata=None):
-    """Write a model that adds its input's mean, of levels from 0 to 1, to `table`. In uint8, all is quantised."""
+def write_tflite(path, table, shape, dtype="float32", metadata=None, floor=None):
+    """Write a model that adds its input's mean, of levels from 0 to 1, to `table`. In uint8, all is quantised.
+
+    With a `floor`, it also compares that mean with it, as built-in suppression does its scores.
+    """
     model = schema.ModelT()
     model.version = 3
     model.buffers = [schema.BufferT()]
@@ -74,6 +77,11 @@ def write_tflite(path, table, shape, dtype="float32", metadata=None):
     axes = tensor("axes", [3], np.int32([1, 2, 3]), schema.TensorType.INT32)
     operator(schema.BuiltinOperator.MEAN, [image, axes], mean, "ReducerOptions")
     operator(schema.BuiltinOperator.ADD, [tensor("constant", table.shape, stored), mean], out, "AddOptions")
+    if floor is not None:
+        compared = [mean, tensor("floor", [1], np.float32([floor]))]
+        operator(
+            schema.BuiltinOperator.GREATER, compared, tensor("kept", [1], kind=schema.TensorType.BOOL), "GreaterOptions"
+        )
     graph.inputs, graph.outputs = [image], [out]
     builder = flatbuffers.Builder()
     builder.Finish(model.Pack(builder), b"TFL3")

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from labapp.detectors.exports.export_file import Port
 from labapp.detectors.exports.feeding import Feeder
+from labapp.detectors.exports.formats import open_export
+from labapp.detectors.exports.metadata import output_keys, read_metadata
 from labapp.detectors.loadable import require_loadable
 from labapp.detectors.quiet_openvino import openvino
 from labapp.detectors.registry import resolve
@@ -257,3 +259,13 @@ def test_the_further_outputs_of_a_yolov5_are_passed_over(tmp_path, other, extra)
     metadata = {"stride": "32", "names": "['cat', 'person']"}
     file = write_onnx(tmp_path / "m.onnx", {"other": np.zeros(other), "out": table[None]}, metadata=metadata)
     assert people(file) == pytest.approx(np.array([PERSON]))
+
+
+def test_the_floor_of_a_tflite_export_is_read_from_its_graph(tmp_path):
+    metadata = {"stride": 32, "names": {0: "person"}, "author": "Ultralytics", "args": {"nms": True}}
+    files = {"metadata.json": json.dumps(metadata)}
+    export = open_export(
+        write_tflite(tmp_path / "m.tflite", np.zeros((1, 1, 6)), (1, 64, 96, 3), metadata=files, floor=0.35)
+    )
+    keys = output_keys(read_metadata(export), export, [np.zeros((1, 300, 6))], {"channels": "last"})
+    assert (keys["layout"], keys["box_units"], keys["score_floor"]) == ("rows", "fractions", 0.35)

@@ -127,7 +127,9 @@ def test_the_commands_describe_and_score_an_export(export, labapp, tmp_path):
     for part in ("fixed.onnx:class=bus+jpeg=50", "320 × 256", "level / 255", "yolov8", "--source", "bus.jpg"):
         assert part in text
     assert not np.array_equal(read_rgb(tmp_path / "boxes.png"), PHOTOS[0])
-    assert "new .png file" in labapp("detectors", file, "--out", "boxes.png", status=2).stderr
+    labapp("detectors", file, "--out", "boxes.png")
+    (tmp_path / "mine.png").write_bytes(b"mine")
+    assert "Choose another --out" in labapp("detectors", file, "--out", "mine.png", status=2).stderr
     found = json.loads(labapp("detectors", file, "--picture", STOCK_PHOTOS / "zidane.jpg", "--json").stdout)
     assert (found["subject_classes"], found["has_gradients"], len(found["boxes"])) == (["person"], False, 2)
     labapp("score", STOCK_PHOTOS / "zidane.jpg", "--detector", file, "--out", "s.csv")
