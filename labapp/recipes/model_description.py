@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
 from labapp.base.coco_classes import COCO_CATEGORIES, COCO_CLASSES
 from labapp.recipes.placement import Pair, Share
@@ -25,6 +25,7 @@ def _by_number(classes: Any) -> Any:
 
 
 Side = Annotated[int, Field(ge=1, le=MAX_SIDE_PX)]
+NameOrPlace = Annotated[str, WithJsonSchema({"type": ["string", "integer"]})]
 ClassNames = Annotated[dict[Annotated[int, Field(ge=0, le=MAX_CLASS_NUMBER)], str], Field(min_length=1)]
 _WRITTEN_CLASSES = BeforeValidator(_by_number, json_schema_input_type=dict[str, str] | list[str] | str)
 
@@ -32,12 +33,12 @@ _WRITTEN_CLASSES = BeforeValidator(_by_number, json_schema_input_type=dict[str, 
 class Outputs(Settings):
     """Which of the model's outputs holds what: each by its name, or by its place from 0."""
 
-    table: str | None = None
+    table: NameOrPlace | None = None
     """For a layout that has everything in one output, if the model has others too."""
-    boxes: str | None = None
-    scores: str | None = None
-    classes: str | None = None
-    count: str | None = None
+    boxes: NameOrPlace | None = None
+    scores: NameOrPlace | None = None
+    classes: NameOrPlace | None = None
+    count: NameOrPlace | None = None
     """How many of the rows are in use."""
 
 

@@ -108,7 +108,7 @@ def test_a_session_is_run_with_an_export_and_rescored_with_its_int8_form_and_a_f
     def wrapped(picture):
         return next(scorer.detect([picture])).people()
 
-    protocol = write_protocol(tmp_path, frames=1, sweeps={"distance_m": 3}, detectors=[str(export("fixed.onnx"))])
+    protocol = write_protocol(tmp_path, frames=1, sweeps={"distance_m": 7}, detectors=[str(export("fixed.onnx"))])
     session = api.run(protocol, small_rig(), lab=lab)
     api.rescore(session.id, [export("int8.onnx"), wrapped], lab=lab)
     assert api.rescore(session.id, lab=lab).unscored == 0
