@@ -69,7 +69,12 @@ def weights_name(detector_name: str) -> str:
 
 
 def is_made_for(record: PatchRecord, detector: DetectorIdentity) -> bool:
-    """Tell whether a patch was trained against these very weights, with this head, and through the same defences."""
+    """Tell whether a patch was trained against these very weights, with this head, and through the same defences.
+
+    An export has no gradients, so for it a patch counts that was trained against its source, and carried over.
+    """
+    if detector in (DetectorIdentity.named(*export) for export in record.exports_sha256.items()):
+        return True
     for name, sha256 in record.weights_sha256.items():
         victim = DetectorIdentity.named(name, sha256)
         has_both_heads = victim.head == "both" or (victim.head is None and record.recipe.get("both_heads"))

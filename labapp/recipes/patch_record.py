@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from labapp.base.images import read_bytes
 from labapp.errors import InputError
@@ -54,6 +54,8 @@ class PatchRecord(BaseModel):
     """The dataset. `pictures` lists the fingerprint of each picture that shaped the patch; older records lack it."""
     weights_sha256: dict[str, str]
     """Of each detector that it was trained against, by name."""
+    exports_sha256: dict[str, str] = Field(default_factory=dict, exclude_if=lambda exports: not exports)
+    """Of each export of those detectors on which the patch proved about as strong. It counts as made for them too."""
     versions: dict[str, str]
     scores: dict[str, HeldOutScores]
     method: str

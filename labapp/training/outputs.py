@@ -31,6 +31,7 @@ from labapp.training.pictures import Pictures
 from labapp.training.task import TrainingTask
 from labapp.training.trainer import Trainer
 
+_MOST_RECALL_REGAINED = 10  # Points. About the 95% interval of a tenth of a small dataset.
 _LIBRARIES = ("labapp", "numpy", "pillow", "torch", "torchvision", "transformers", "ultralytics-opencv-headless")
 
 
@@ -90,6 +91,11 @@ def publish(
             "pictures": _fingerprints(pictures, task.start or task.recipe.start_file),
         },
         weights_sha256={scorer.name: scorer.identity.weights_sha256 for scorer in scorers},
+        exports_sha256={
+            scorer.name: scorer.identity.weights_sha256
+            for scorer in export_scorers
+            if not scorer.spec.has_gradients and _carries_over(scores.get(scorers[0].name), scores.get(scorer.name))
+        },
         versions={name: version(name) for name in _LIBRARIES},
         scores=scores,
         method=f"The evaluation recipe `thys`, on the held-out images. {method(judged_by, judged_by.score_floor)}",
@@ -112,6 +118,11 @@ def _held_out_scores(
             evaluation = run_evaluation({patch.name: patch}, [scorer], held_out, recipe)
             scores[scorer.name] = HeldOutScores.model_validate(evaluation.rows[-1])
     return scores
+
+
+def _carries_over(on_source: HeldOutScores | None, on_export: HeldOutScores | None) -> bool:
+    """Only recall is compared, since an export that hides its weak boxes has a lower AP whatever the patch does."""
+    return bool(on_source and on_export and on_export.recall <= on_source.recall + _MOST_RECALL_REGAINED)
 
 
 def _fingerprints(pictures: Pictures, start: Path | None) -> list[str]:

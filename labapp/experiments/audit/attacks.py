@@ -111,7 +111,7 @@ class AttackJob(Job):
         assert record
         steps = record.steps + (parent.steps if parent else 0)
         attempt = Attempt(name, kind, parent.name if parent else None, steps)
-        for scores in record.scores.values():  # There are none if the detector saw nobody.
+        for scores in record.scores.values():  # An export's come last. There are none if nobody was seen.
             attempt = replace(attempt, damage=damage(scores.model_dump()), ap=scores.ap)
         return attempt
 
@@ -125,6 +125,10 @@ class AttackJob(Job):
         if self.large_size:
             changes["placement"] = recipe.placement.at_size(self.large_size)
         victim = self.probe.victim.detector(place.root)
+        judged = self.probe.budget.model.detector(place.root)
+        names = ["--detector", victim.name]
+        if has_source := self.probe.budget.model.key != self.probe.victim.key:
+            names = ["--detector", judged.name, "--source", victim.name]
         most = f"training.most_pictures={budget.attacked_pictures or 'none'}"
         return TrainingTask(
             (victim,),
@@ -134,6 +138,7 @@ class AttackJob(Job):
             device=place.device,
             replace_existing=True,
             start=start,
-            made_by=(*self.command, "--detector", victim.name, "--set", f"steps={budget.steps}", "--set", most),
+            made_by=(*self.command, *names, "--set", f"steps={budget.steps}", "--set", most),
             judgements=1,  # The rate falls to nothing, so the last step is as good as any.
+            exports=(judged,) if has_source else (),
         )

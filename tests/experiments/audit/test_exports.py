@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from labapp import api
+from labapp.detectors.identity import identify, is_made_for
 from labapp.detectors.registry import resolve
 from labapp.training.sources import source_for
 from tests.support import needs
@@ -28,6 +29,10 @@ def test_an_audit_reports_the_export_and_its_source(export, tmp_path):
     assert table["source_ap"].tolist() == of_source["ap"].tolist()
     assert table["ap"].tolist() == pytest.approx(of_source["ap"].tolist(), abs=0.5)
     assert "On its source, yolov10n, the worst case is" in result.finding[0]
+    record = api.read_record(tmp_path / "patches/warm.png")
+    assert is_made_for(record, identify(resolve(str(export))))
+    assert not is_made_for(record, identify(resolve(f"{export}+jpeg")))
+    assert "--detector shipped.onnx --source yolov10n" in record.command
     assert not any("direct attack" in reason for reason in result.reasons)
 
 
@@ -50,6 +55,14 @@ def test_a_patch_for_an_export_needs_its_source_and_is_scored_on_both(export, la
     record = api.read_record(tmp_path / "p.png")
     assert (list(record.scores), list(record.weights_sha256)) == (["yolov10n", "shipped.onnx"], ["yolov10n"])
     assert "--detector shipped.onnx --source yolov10n" in record.command
+
+
+def test_a_patch_that_does_not_carry_over_is_not_made_for_the_export(export, tmp_path):
+    settings = small_training("strong", steps=1, start="strong", patch_px=300, slic=None, held_out=0.5)
+    settings["optimiser.rate"] = 0.001
+    record = api.train([export], export.with_name("photos"), tmp_path / "p.png", "strong", settings, source="yolov5n")
+    assert is_made_for(record, identify(resolve("yolov5n")))
+    assert not is_made_for(record, identify(resolve(str(export))))
 
 
 def test_a_source_takes_the_exports_classes_and_defences(export):
