@@ -42,10 +42,10 @@ from scores join frames f on f.id = frame_id join showings s on s.id = f.showing
 """
 
 
-def fill(lab):
+def fill(lab, repeats=10):
     """The scores are random, and there are no frames behind them."""
     study, rig, random = read_study("cutout-study"), read_rig("virtual"), np.random.default_rng(0)
-    protocol = study.protocol.model_copy(update={"repeats": 10, "frames": 31, "requirements": (NEVER_UNSEEN,)})
+    protocol = study.protocol.model_copy(update={"repeats": repeats, "frames": 31, "requirements": (NEVER_UNSEEN,)})
     about = {"source": "", "weights_sha256": "", "score_kind": "objectness", "preprocessing": {}, "runtime": ""}
     detectors = [{"name": f"detector-{number}", **about, "weights_sha256": str(number)} for number in range(6)]
     study = Study(protocol, study.document, study.patches, [])

@@ -70,7 +70,10 @@ for step in json.load(open(sys.argv[1], encoding="utf-8")):
 
 def blocks(language):
     found = [
-        block for page in PAGES for block in re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S)
+        block
+        for page in PAGES
+        if page.name != "tutorial.md"  # It has a test of its own, among the window's.
+        for block in re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S)
     ]
     return [re.sub("|".join(QUICKER), lambda match: QUICKER[match[0]], block) for block in found]
 

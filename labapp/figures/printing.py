@@ -10,7 +10,7 @@ from typing import Self
 from matplotlib.figure import Figure
 
 from labapp.base.child import Child, serve, take_pipes
-from labapp.base.progress import counted
+from labapp.base.progress import Notice, Progress, counted, listening, report
 from labapp.errors import LabError
 from labapp.figures.style import rendered
 
@@ -25,6 +25,7 @@ class Printers:
         folder.mkdir(exist_ok=True)
         self._folder = folder
         self._saving: list[Future[bytes]] = []
+        self._notices: list[Progress | Notice] = []
         count = min(os.cpu_count() or 1, 4)
         self._children = [Child(__name__, LabError("A figure's process has ended.")) for _ in range(count)]
         self._idle: queue.SimpleQueue[Child] = queue.SimpleQueue()
@@ -46,7 +47,8 @@ class Printers:
         def work() -> bytes:
             child = self._idle.get()
             try:
-                files = child.call("draw", figure, _KINDS)
+                with listening(self._notices.append):
+                    files = child.call("draw", figure, _KINDS)
             finally:
                 self._idle.put(child)
             for kind, data in zip(_KINDS, files, strict=True):
@@ -60,6 +62,9 @@ class Printers:
         """Return when every figure is written."""
         for saving in counted(self._saving, "Drawing figures", len(self._saving)):
             saving.result()
+        for notice in dict.fromkeys(self._notices):  # Many figures have the same names.
+            report(notice)
+        self._notices.clear()
 
 
 class _Printer:

@@ -1,17 +1,18 @@
-"""Choosing files and detectors."""
+"""Choosing protocols, rigs and other files."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QComboBox, QFileDialog, QInputDialog, QListWidget, QListWidgetItem, QWidget
+from PySide6.QtWidgets import QComboBox, QFileDialog, QListWidget, QListWidgetItem, QWidget
 
 from labapp.base.folders import PROTOCOLS
-from labapp.detectors.registry import names
-from labapp.gui.widgets import button, memory, row
+from labapp.base.images import SUFFIXES
+from labapp.gui.widgets import button, memory
 
 YAML_FILES = "YAML (*.yaml *.yml);;All (*)"
+IMAGE_FILES = f"Images ({' '.join(f'*{suffix}' for suffix in SUFFIXES)})"
 READY_RIGS = {"virtual-realtime": str(PROTOCOLS / "rigs" / "virtual-realtime.yaml"), "virtual": "virtual"}
 _RECENT_FILES = 8
 
@@ -25,7 +26,7 @@ class FileChoice(QComboBox):
         super().__init__()
         self._kind = kind
         for file in self._recent():
-            self.addItem(Path(file).name, file)
+            self.addItem(_short_name(Path(file)), file)
         for name, ready_file in ready.items():
             self.addItem(name, str(ready_file))
         self.setMinimumContentsLength(14)
@@ -38,7 +39,7 @@ class FileChoice(QComboBox):
         recent = list(dict.fromkeys([str(file), *self._recent()]))
         memory().setValue(self._kind, json.dumps(recent[:_RECENT_FILES]))
         if self.findData(str(file)) < 0:
-            self.addItem(file.name, str(file))
+            self.addItem(_short_name(file), str(file))
         self.setCurrentIndex(self.findData(str(file)))
         self.chosen.emit()
 
@@ -50,37 +51,9 @@ class FileChoice(QComboBox):
             self.choose(Path(file))
 
 
-class DetectorChoice(QListWidget):
-    """Detectors to tick. Its `buttons`, which add others, are for the caller to place."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.buttons = row(button("File…", self._ask_file, "Ctrl+W"), button("Name…", self._ask_name, "Ctrl+T"))
-        self.set([])
-
-    def set(self, detectors: Sequence[str]) -> None:
-        """List these detectors, ticked, and then the other ready ones."""
-        self.clear()
-        for name in dict.fromkeys([*detectors, *names()]):
-            item = QListWidgetItem(name, self)
-            item.setCheckState(Qt.CheckState.Checked if name in detectors else Qt.CheckState.Unchecked)
-
-    def ticked(self) -> list[str]:
-        """Give the ticked detectors' names."""
-        return [item.text() for item in ticked(self)]
-
-    def _ask_file(self) -> None:
-        if file := QFileDialog.getOpenFileName(self, "Open weights", "", "Weights (*.pt *.weights);;All (*)")[0]:
-            self._add(file)
-
-    def _ask_name(self) -> None:
-        name, is_given = QInputDialog.getText(self, "Add a detector", "Its name, such as yolov5n+jpeg:")
-        if is_given and name.strip():
-            self._add(name.strip())
-
-    def _add(self, detector: str) -> None:
-        self.set([*self.ticked(), detector])
-        self.itemChanged.emit(self.item(0))
+def _short_name(file: Path) -> str:
+    """Every audit calls its protocol protocol.yaml, so the folder is named too."""
+    return f"{file.parent.name}/{file.name}"
 
 
 def ticked(listed: QListWidget) -> list[QListWidgetItem]:

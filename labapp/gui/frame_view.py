@@ -5,22 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPen, QPolygonF, QTransform
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QSpinBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QSpinBox, QVBoxLayout, QWidget
 
 from labapp.base.boxes import Box
 from labapp.base.images import Array
 from labapp.base.metrics import THRESHOLD
 from labapp.errors import LabError
 from labapp.gui.view import View
-from labapp.gui.widgets import Text, row
+from labapp.gui.widgets import Text, dialog_buttons, row
 from labapp.store.lab import Lab
 from labapp.store.pictures import first_frame
 
 _PERSON = QColor("#00D68F")
 _SUBJECT = QColor("#FFFFFF")
 _SCREEN = QColor("#F0E442")
-_BACKGROUND = QColor("#15191E")
-_PLACEHOLDER = QColor("#9AA4AF")
+_CENTRED_AND_WRAPPED = Qt.AlignmentFlag.AlignCenter.value | Qt.TextFlag.TextWordWrap.value
 
 
 class FrameView(QWidget):
@@ -37,6 +36,7 @@ class FrameView(QWidget):
         self._is_live = is_live
         self._placeholder = placeholder
         self._pressed = QPointF()
+        self.threshold = THRESHOLD
         self.setMinimumSize(240, 135)
         self.clear()
 
@@ -54,7 +54,7 @@ class FrameView(QWidget):
 
     def set_boxes(self, people: Sequence[Sequence[float]], subject: Box | None) -> None:
         """Show the subject's box, and those people whose confidence reaches the threshold."""
-        self.people = [box for box in people if box[4] >= THRESHOLD]
+        self.people = [box for box in people if box[4] >= self.threshold]
         self._subject = subject
         self.update()
 
@@ -74,10 +74,10 @@ class FrameView(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), _BACKGROUND)
             if (pixels := self.pixels) is None:
-                painter.setPen(_PLACEHOLDER)
-                painter.drawText(self.rect(), Qt.AlignmentFlag.AlignCenter, self._placeholder)
+                painter.fillRect(self.rect(), self.palette().base())
+                painter.setPen(self.palette().placeholderText().color())
+                painter.drawText(self.rect().adjusted(12, 0, -12, 0), _CENTRED_AND_WRAPPED, self._placeholder)
                 return
             fit = self.fit()
             height, width = pixels.shape[:2]
@@ -121,14 +121,11 @@ class BoxDialog(QDialog):
             side.valueChanged.connect(lambda: self.picture.set_boxes([], self.box()))
         self.picture.dragged.connect(self._set)
         self._set(frame.subject_box or (0, 0, 0, 0))
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
-        buttons.accepted.connect(self.accept)
-        buttons.rejected.connect(self.reject)
         left, top, right, bottom = self._sides
         layout = QVBoxLayout(self)
         layout.addWidget(Text("Drag a box around the subject, from head to feet. The station is then scored again."))
         layout.addWidget(self.picture, 1)
-        layout.addLayout(row("Left", left, "Top", top, "Right", right, "Bottom", bottom, None, buttons))
+        layout.addLayout(row("Left", left, "Top", top, "Right", right, "Bottom", bottom, None, dialog_buttons(self)))
 
     def box(self) -> Box:
         """Give the box as it stands."""

@@ -7,15 +7,22 @@ from typing import NamedTuple
 import pyqtgraph as pg
 from PySide6.QtCore import QEvent, QSize, Qt, Signal
 
-from labapp.base.metrics import THRESHOLD, Metric
+from labapp.base.metrics import THRESHOLD
 from labapp.figures.palette import Look
 from labapp.gui.widgets import Text
 
 # A look's marker is Matplotlib's. These are the same shapes in pyqtgraph, and as letters.
 _SYMBOLS = {"^": "t1", "v": "t", "D": "d", "P": "+", "X": "x", "1": "t2", "2": "t3"}
 _GLYPHS = {"o": "●", "s": "■", "^": "▲", "D": "◆", "v": "▼", "P": "✚", "X": "✖", "x": "✖", "+": "✚", "1": "▶", "2": "◀"}
-_DASHES = (Qt.PenStyle.SolidLine, Qt.PenStyle.DashLine, Qt.PenStyle.DotLine, Qt.PenStyle.DashDotLine)
-DASH_NAMES = ("solid", "dashed", "dotted", "dash-dotted")
+_DASHES = {
+    "solid": None,
+    "dashed": [5, 3],
+    "dotted": [1, 2],
+    "dash-dotted": [6, 2, 1, 2],
+    "long-dashed": [12, 4],
+    "dash-dot-dotted": [6, 2, 1, 2, 1, 2],
+}
+DASH_NAMES = list(_DASHES)
 _MOST_IN_A_LEGEND = 24
 _THRESHOLD_COLOUR = "#E04848"  # No patch has it, and it reads in both themes.
 
@@ -56,6 +63,7 @@ class Plot(pg.PlotWidget):
         """Name the axes."""
         self.setLabel("bottom", html.escape(x_label))
         self.setLabel("left", html.escape(y_label))
+        self.getAxis("left").setWidth(self.fontMetrics().height() + self.fontMetrics().horizontalAdvance("0.000") + 8)
 
     def changeEvent(self, event: QEvent) -> None:
         is_built = vars(self).get("plotItem") is not None  # Events come while pyqtgraph is still constructing it.
@@ -77,7 +85,7 @@ class ScorePlot(Plot):
     """The `Line` and the x of a point that was clicked."""
 
     def __init__(self, x_label: str, *, lines: bool) -> None:
-        super().__init__(x_label, Metric.PRESENCE_SCORE)
+        super().__init__(x_label, "Confidence")
         self._has_lines = lines
         self.series: dict[Line, pg.PlotDataItem] = {}
         self.setYRange(0, 1, padding=0.03)
@@ -85,10 +93,15 @@ class ScorePlot(Plot):
             THRESHOLD,
             angle=0,
             pen=pg.mkPen(_THRESHOLD_COLOUR, style=Qt.PenStyle.DashLine),
-            label=f"threshold {THRESHOLD:g}",
+            label="threshold {value:g}",
             labelOpts={"color": _THRESHOLD_COLOUR, "position": 0.99, "anchors": [(1, 0), (1, 0)]},
         )
         self.addItem(self.threshold, ignoreBounds=True)
+
+    def set_threshold(self, threshold: float) -> None:
+        """Move the threshold's line."""
+        self.threshold.setValue(threshold)
+        self.threshold.label.setText(f"threshold {threshold:g}")  # It follows by itself only while it is in view.
 
     def draw(self, series: Series, looks: Mapping[str, Look]) -> None:
         """Show these lines, and no others."""
@@ -100,12 +113,13 @@ class ScorePlot(Plot):
             self.series[line].setData(x, y)
 
     def _add(self, line: Line, look: Look) -> pg.PlotDataItem:
-        dash = _DASHES[line.style % len(_DASHES)]
+        dash = _DASHES[DASH_NAMES[line.style % len(_DASHES)]]
+        is_hollow = line.style > 0  # A line of one point has no dashes to be told by.
         item = self.plot(
-            pen=pg.mkPen(look.colour, width=1.5, style=dash) if self._has_lines else None,
+            pen=pg.mkPen(look.colour, width=1.5, dash=dash) if self._has_lines else None,
             symbol=_SYMBOLS.get(look.marker, look.marker),
-            symbolBrush=look.colour,
-            symbolPen=None,
+            symbolBrush=None if is_hollow else look.colour,
+            symbolPen=pg.mkPen(look.colour, width=1.5) if is_hollow else None,
             symbolSize=11 if self._has_lines else 6,
             antialias=self._has_lines,
         )

@@ -2,12 +2,15 @@
 
 import html
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
-from PySide6.QtCore import QSettings, Qt
-from PySide6.QtGui import QColor, QKeySequence, QPalette, QShortcut
+from PySide6.QtCore import QSettings, Qt, QUrl
+from PySide6.QtGui import QColor, QDesktopServices, QKeySequence, QPalette, QShortcut
 from PySide6.QtWidgets import (
     QBoxLayout,
+    QDialog,
+    QDialogButtonBox,
     QHBoxLayout,
     QLabel,
     QLayout,
@@ -24,6 +27,15 @@ from labapp.base.text import hide_secrets
 
 TROUBLE = QColor("#D55E00")
 GOOD = QColor("#009E73")
+# Each is dark enough for white letters. A conclusive audit is neither good news nor bad.
+_VERDICT_COLOURS = {
+    "pass": "#00704F",
+    "helped": "#00704F",
+    "fail": "#A3200F",
+    "worse": "#A3200F",
+    "inconclusive": "#8A5A00",
+}
+_NEUTRAL_COLOUR = "#3D5A73"
 
 
 class Text(QLabel):
@@ -44,6 +56,25 @@ class Text(QLabel):
         if trouble:
             palette.setColor(QPalette.ColorRole.WindowText, TROUBLE)
         self.setPalette(palette)
+
+
+class Banner(Text):
+    """A conclusion on a band, whose colour tells its verdict from afar."""
+
+    def __init__(self) -> None:
+        super().__init__(scale=1.15, bold=True)
+        self.setMargin(8)
+        self.setAutoFillBackground(True)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+
+    def proclaim(self, text: str, verdict: str | None = None) -> None:
+        """Show the text. With none, the banner takes no room."""
+        self.say(text)
+        palette = QPalette()
+        palette.setColor(QPalette.ColorRole.Window, QColor(_VERDICT_COLOURS.get(verdict or "", _NEUTRAL_COLOUR)))
+        palette.setColor(QPalette.ColorRole.WindowText, QColor("white"))
+        self.setPalette(palette)
+        self.setVisible(bool(text))
 
 
 class Paragraph(NamedTuple):
@@ -75,6 +106,12 @@ class Page(QTextEdit):
         self.verticalScrollBar().setValue(place)
 
 
+def steps_page(steps: Sequence[str]) -> list[Paragraph]:
+    """Set out what to do in a view that has no result yet."""
+    numbered = [Paragraph(f"{number}.  {step}") for number, step in enumerate(steps, 1)]
+    return [Paragraph("What to do", bold=True), *numbered]
+
+
 def _scale_font(widget: QWidget, scale: float, *, bold: bool = False) -> None:
     font = widget.font()
     font.setPointSizeF(font.pointSizeF() * scale)
@@ -99,6 +136,14 @@ def button(label: str, action: Callable[[], object], *keys: str) -> QPushButton:
     for key in keys:
         QShortcut(QKeySequence(key), made, autoRepeat=False).activated.connect(made.click)
     return made
+
+
+def dialog_buttons(dialog: QDialog) -> QDialogButtonBox:
+    """Make a dialog's OK and Cancel."""
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
+    buttons.accepted.connect(dialog.accept)
+    buttons.rejected.connect(dialog.reject)
+    return buttons
 
 
 Part = QWidget | QLayout | str | tuple[QWidget | QLayout, int] | None
@@ -136,9 +181,23 @@ def ask(parent: QWidget, question: str) -> bool:
     return QMessageBox.question(parent, "labapp", as_markup(question), defaultButton=choices.No) == choices.Yes
 
 
+def ask_to_save(parent: QWidget, question: str) -> bool | None:
+    """Ask whether to save first. The answer is None if the user cancels."""
+    choices = QMessageBox.StandardButton
+    offered = choices.Save | choices.No | choices.Cancel
+    answer = QMessageBox.question(parent, "labapp", as_markup(question), offered, choices.Save)
+    return None if answer == choices.Cancel else answer == choices.Save
+
+
 def as_markup(text: str) -> str:
     """Make plain text safe for a part of Qt that guesses whether text is markup."""
     return f"<qt>{html.escape(text)}</qt>"
+
+
+def open_file(path: Path | None) -> None:
+    """Open a report or a folder, if there is one, in the system's own program for it."""
+    if path:
+        QDesktopServices.openUrl(QUrl.fromLocalFile(path))
 
 
 def memory() -> QSettings:

@@ -20,9 +20,18 @@ def hands(qtbot, lab, device, tmp_path, monkeypatch):
     monkeypatch.setattr("labapp.gui.widgets.cache_folder", lambda: tmp_path)
     monkeypatch.chdir(tmp_path)
     hands = Hands(qtbot, OperatorWindow(lab, device))
+    hands.window.turn_to("run")
     monkeypatch.setattr(sounds, "play", hands.heard.append)
     monkeypatch.setattr(QDesktopServices, "openUrl", hands.opened.append)
     yield hands
     hands.window.stop_and_close()
     hands.until(hands.window.isHidden)
     hands.window.deleteLater()
+
+
+@pytest.fixture
+def jobs_here(monkeypatch):
+    """Long work is done in the test's own process, which has torch already and sees what the test has patched."""
+    from tests.support.worker_here import WorkerHere
+
+    monkeypatch.setattr("labapp.gui.jobs.child.Child", WorkerHere)

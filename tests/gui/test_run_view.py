@@ -11,7 +11,7 @@ from labapp.detectors.scores import Scores
 from labapp.errors import LabError
 from labapp.figures.palette import looks
 from labapp.protocol.model import Pose
-from labapp.protocol.plan import Station
+from labapp.protocol.plan import Station, stations
 from labapp.session import events
 from labapp.session.study import read_study
 from tests.support import needs
@@ -41,7 +41,8 @@ def scored(station, frames, presences):
 def test_a_bad_protocol_is_explained_and_does_not_run(hands, tmp_path):
     hands.press("Ctrl+O", then=hands.file(write_protocol(tmp_path, frames=0)))
     hands.press("Ctrl+R")
-    assert "protocol.yaml, line 1: frames should be" in hands.window.run.display.advice.text
+    hands.until(lambda: not hands.window.run.is_busy)
+    assert "protocol.yaml, line 1: frames should be" in hands.window.run.outlook.plan.toPlainText()
     assert not hands.window.run.is_running
 
 
@@ -85,7 +86,7 @@ def test_a_provisional_verdict_comes_while_scoring_goes_on(hands, lab):
 
 def test_the_sweep_averages_a_showings_spells_and_keeps_conditions_apart(qtbot):
     plots = LiveScores()
-    plots.begin(looks(["mine"], []))
+    plots.begin(looks(["mine"], []), [Pose(2), Pose(4)])
     bright = Station(1, 1, "ann", Pose(2), "bright")
     near = Station(2, 1, "ann", Pose(2), "dim")
     far = Station(3, 1, "ann", Pose(4), "dim")
@@ -101,6 +102,70 @@ def test_the_sweep_averages_a_showings_spells_and_keeps_conditions_apart(qtbot):
     plots.redraw()
     assert plots.sweep.series["mine", 0].getData()[1] == pytest.approx([0.8, 0.5])
     assert plots.sweep.threshold.value() == 0.25
+
+
+def test_a_resumed_sweep_has_its_earlier_points_and_the_plans_axis(hands, lab):
+    sweeps = [{"distance_m": [2, 3, 4]}, {"distance_m": 3, "yaw_deg": [-30, 30]}]
+    session_id = made_up_session(
+        lab, lambda station, **_: (0, station.number / 10), subjects=["ann"], sweeps=sweeps, skip=[4, 5]
+    )
+    protocol = load_results(lab, session_id).session.read_protocol()
+    plan = stations(protocol)
+    assert [station.pose[:2] for station in plan] == [(2, 0), (3, -30), (3, 0), (3, 30), (4, 0)]
+    run = hands.window.run
+    sweep = run.display.scores.sweep
+    for station, label, points in (
+        (plan[3], "Yaw", ([-30, 0, 30], [0.2, 0.3, 0.9])),
+        (plan[4], "Distance", ([2, 3, 4], [0.1, 0.3, 0.9])),
+    ):
+
+        def work(operator, station=station):
+            operator.tell(events.Started(session_id, protocol, False, 6, 0, looks(["mine"], ["black"])))
+            operator.tell(scored(station, [0], [0.9]))
+
+        run.start(work)
+        hands.until(lambda: not run.is_busy)
+        assert sweep.getAxis("bottom").labelText.startswith(label)
+        assert [list(values) for values in sweep.series["mine", 0].getData()] == list(map(pytest.approx, points))
+
+
+@pytest.mark.parametrize(("answer", "frames"), [("Save", [7]), ("No", [2]), ("Cancel", [])])
+def test_run_asks_about_edits_that_are_not_saved(hands, tmp_path, monkeypatch, answer, frames):
+    ran = []
+    monkeypatch.setattr(api, "run", lambda protocol, *_, **__: ran.append(read_study(protocol).protocol.frames))
+    hands.press("Ctrl+2")
+    hands.press("Ctrl+O", then=hands.file(write_protocol(tmp_path, frames=2)))
+    hands.type_into(hands.window.protocol.fields["frames"], "7")
+    hands.press("Ctrl+3")
+    hands.press("Ctrl+R", then=hands.reply(answer))
+    hands.until(lambda: not hands.window.run.is_busy)
+    assert ran == frames
+
+
+def test_the_brightness_meter_shows_until_recording_begins(hands):
+    display = hands.window.run.display
+    may_end = threading.Event()
+    reading = events.Meter(250, 235, True, "Turn the monitor down")
+
+    def work(operator):
+        operator.tell(reading)
+        may_end.wait(60)
+
+    hands.window.run.start(work)
+    hands.until(display.meter.isVisible)
+    assert display.meter.words.text() == str(reading)
+    display.take(events.Showing(Station(1, 1, "ann", Pose(2)), None))
+    assert not display.meter.isVisible()
+    may_end.set()
+
+
+def test_edits_that_cannot_be_saved_do_not_run(hands):
+    hands.press("Ctrl+2")
+    hands.type_into(hands.window.protocol.fields["frames"], "0")
+    hands.press("Ctrl+3")
+    hands.press("Ctrl+R", then=hands.reply("Save"))
+    assert not hands.window.run.is_running
+    assert "Not saved. frames should be" in hands.window.run.outlook.plan.toPlainText()
 
 
 def test_closing_during_a_run_asks_and_keeps_what_was_recorded(hands, tmp_path, lab):

@@ -17,22 +17,6 @@ if needs.QT_PROBLEM:
     pytest.skip(needs.QT_PROBLEM, allow_module_level=True)
 
 
-from labapp.gui.training_process import Training
-
-
-class InThisProcess:
-    """Stands in for the child process, so that the test can see what the training is asked to do."""
-
-    def __init__(self, *_):
-        self._training = Training()
-
-    def call(self, name, *arguments):
-        return getattr(self._training, name)(*arguments)
-
-    def close(self, **_):
-        pass
-
-
 def calibrate(lab, rig_name):
     response = ColourResponse(screen_gamma=2, mixing=((1, 0, 0), (0, 1, 0), (0, 0, 1)), black=(0, 0, 0), camera_gamma=2)
     lens = Lens(focal_px=(900, 900), centre_px=(640, 360))
@@ -41,9 +25,8 @@ def calibrate(lab, rig_name):
 
 
 @pytest.mark.parametrize("device", ["cuda:7"])
-def test_the_default_recipe_suits_the_rig_and_the_defence(hands, lab, tmp_path, monkeypatch):
+def test_the_default_recipe_suits_the_rig_and_the_defence(hands, jobs_here, lab, tmp_path, monkeypatch):
     tasks = []
-    monkeypatch.setattr("labapp.gui.training_view.Child", InThisProcess)
     monkeypatch.setattr("labapp.training.train.train_patch", lambda task, *_: tasks.append(task))
     calibrate(lab, "virtual-realtime")
     hands.press("Ctrl+5")
@@ -62,20 +45,34 @@ def test_the_default_recipe_suits_the_rig_and_the_defence(hands, lab, tmp_path, 
             assert task.device == "cuda:7"
 
 
+def test_steps_in_the_settings_take_the_place_of_the_minutes(hands, jobs_here, tmp_path, monkeypatch):
+    tasks = []
+    monkeypatch.setattr("labapp.training.train.train_patch", lambda task, *_: tasks.append(task))
+    hands.press("Ctrl+5")
+    view = hands.window.training
+    view.form.data.setText(str(shutil.copytree(STOCK_PHOTOS, tmp_path / "photos")))
+    for settings, length in (("seed=1; Steps = 40", (None, 40)), ("seed=1", (5, None))):
+        hands.type_into(view.form.overrides, settings)
+        assert view.form.minutes.isEnabled() == (length[0] is not None)
+        hands.press("Ctrl+R")
+        hands.until(lambda: not view.is_busy)
+        assert (tasks[-1].minutes, tasks[-1].recipe.steps) == length
+
+
 @pytest.mark.endurance
-def test_a_training_is_watched_stopped_resumed_and_added_to_the_protocol(hands, tmp_path, monkeypatch):
+def test_a_training_is_watched_stopped_resumed_and_added_to_the_protocol(hands, tmp_path, request):
     needs.model("yolov5n.pt")
     hands.press("Ctrl+5")
     view = hands.window.training
     hands.type_into(view.form.data, str(shutil.copytree(STOCK_PHOTOS, tmp_path / "photos")))
     hands.type_into(view.form.overrides, "steps=40; collage.canvas_px=128; patch_px=64; slic.clusters=100")
-    view.form.minutes.setValue(0)
+    assert view.form.minutes.value() == 5
     hands.press("Ctrl+R")
     hands.until(lambda: view.superpixels.pixels is not None)
     hands.press("Ctrl+.")
     hands.until(lambda: not view.is_busy)
     assert (view.start_button.text(), view.add_button.isEnabled()) == ("Resume (Ctrl+R)", False)
-    monkeypatch.setattr("labapp.gui.training_view.Child", InThisProcess)  # To import torch only once more.
+    request.getfixturevalue("jobs_here")  # To import torch only once more.
     hands.press("Ctrl+R")
     hands.until(view.add_button.isEnabled)
     assert read_record(tmp_path / "my-patch.png").steps == 40

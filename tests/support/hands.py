@@ -25,8 +25,11 @@ class Hands:
         """`then` answers the dialog that the action must open."""
         failures = ["no dialog opened"] if then else []
 
+        already_open = QApplication.activeModalWidget()
+
         def answer():
-            if dialog := QApplication.activeModalWidget():
+            dialog = QApplication.activeModalWidget()
+            if dialog and dialog is not already_open:
                 timer.stop()
                 failures.clear()
                 try:
@@ -42,7 +45,7 @@ class Hands:
         action()
         timer.stop()
         assert not failures
-        if then and self.window.isVisible():
+        if then and self.window.isVisible() and not already_open:
             self._activate()
 
     def press(self, keys, then=None):
@@ -83,6 +86,9 @@ class Hands:
         x, y = (values[index] for values in plot.series[line].getData())
         self.click(plot.viewport(), plot.mapFromScene(plot.getViewBox().mapViewToScene(QPointF(x, y))))
 
+    def click_cell(self, table, row, column):
+        self.click(table.viewport(), table.visualRect(table.model().index(row, column)).center())
+
     def click(self, widget, at=None):
         self.qtbot.mouseClick(widget, LEFT, pos=at or QPoint(8, widget.height() // 2))
 
@@ -97,7 +103,7 @@ class Hands:
         self.qtbot.keyClicks(field, text)
 
     def type_into_cell(self, table, row, column, text):
-        self.click(table.viewport(), table.visualRect(table.model().index(row, column)).center())
+        self.click_cell(table, row, column)
         self.qtbot.keyClick(table, Qt.Key.Key_F2)
         self.text(text)(table)
         self.qtbot.wait(1)
@@ -121,6 +127,14 @@ class Hands:
             dialog.accept()
 
         return choose
+
+    def export_to(self, folder, *evaluations):
+        def fill_in(dialog):
+            self.type_into(dialog.out, str(folder))
+            dialog.evaluations.setPlainText("\n".join(map(str, evaluations)))
+            dialog.accept()
+
+        return fill_in
 
     def reply(self, word):
         return lambda box: self.click(box.button(getattr(QMessageBox.StandardButton, word)))

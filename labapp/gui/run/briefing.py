@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from labapp.base.wording import series
 from labapp.gui.widgets import Paragraph
 
 if TYPE_CHECKING:
@@ -17,6 +18,19 @@ def reach_paragraphs(checked: "CheckedStudy") -> list[Paragraph]:
         Paragraph("What this study can show", bold=True),
         *map(Paragraph, checked.reach),
     ]
+
+
+def plan_paragraphs(checked: "CheckedStudy") -> list[Paragraph]:
+    """Say what a study records, and what that takes."""
+    paragraphs = [
+        Paragraph("What it will record", bold=True),
+        Paragraph(str(checked.forecast)),
+        Paragraph(f"Subjects: {series(checked.subjects)}."),
+        Paragraph(f"Shown: {series(checked.patches)}."),
+    ]
+    if checked.conditions:
+        paragraphs.append(Paragraph(f"Conditions: {series(checked.conditions)}."))
+    return [*paragraphs, Paragraph("Its poses", bold=True), *map(Paragraph, checked.poses)]
 
 
 def strength_paragraphs(checked: "CheckedStudy") -> list[Paragraph]:

@@ -43,10 +43,18 @@ class Controls(QWidget):
         switches = [self.hands_free, self.sound]
         for control in (*actions, *switches):
             control.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Space must never press Skip or Stop.
-        column(row(*actions, None, *switches), on=self)
+        self._commands = QWidget()
+        column(row(*actions), on=self._commands)
+        self._row = row(self._commands, None, *switches)
+        column(self._row, on=self)
+
+    def add_action(self, action: QWidget) -> None:
+        """Put a button where the commands are during a run."""
+        self._row.insertWidget(0, action)
 
     def enable(self, *, is_running: bool, is_waiting: bool, has_session: bool, has_recorded: bool) -> None:
         """Offer only what can be done now. A calibration runs, but has no session."""
+        self._commands.setVisible(is_running)
         is_possible = {
             Command.GO: is_waiting,
             Command.PAUSE: has_session and not is_waiting,

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence, QShortcut
-from PySide6.QtWidgets import QProgressBar, QStackedLayout, QWidget
+from PySide6.QtWidgets import QProgressBar, QStackedWidget, QWidget
 
 from labapp.base.progress import Notice, Progress
 from labapp.gui.frame_view import FrameView
+from labapp.gui.run.earlier import EarlierScores
+from labapp.gui.run.meter import BrightnessMeter
 from labapp.gui.run.scores import LiveScores, staged
 from labapp.gui.run.signs import Sign, TopDown
 from labapp.gui.widgets import GOOD, TROUBLE, Page, Paragraph, Text, column, row
@@ -29,19 +31,20 @@ class Display(QWidget):
         self.advice = Sign()
         self.details = Text(scale=1.1)
         self.details.setFixedHeight(_DETAIL_LINES * self.details.fontMetrics().lineSpacing() + 2)
-        self.camera = FrameView("The camera is off", is_live=True)
+        self.camera = FrameView("Waiting for the camera…", is_live=True)
         self.briefing = Page(scale=1.15)
         self.briefing.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # Or it would take the clicker's keys.
-        self._camera_or_briefing = QStackedLayout()
+        self._camera_or_briefing = QStackedWidget()
         self._camera_or_briefing.addWidget(self.camera)
         self._camera_or_briefing.addWidget(self.briefing)
+        self.meter = BrightnessMeter()
         self.room = TopDown()
         self.scores = LiveScores()
         self.warning = Text(bold=True)
         self.progress = QProgressBar()
         self.pace = Text(wrap=False)
         self._warnings: list[str] = []
-        prompt = column(self.heading, (self.pose, 5), (self.advice, 4), self.details)
+        prompt = column(self.heading, (self.pose, 5), (self.advice, 4), self.meter, self.details)
         column(
             (row((prompt, 6), (self._camera_or_briefing, 5)), 5),
             (row((self.room, 1), (self.scores, 5)), 3),
@@ -72,25 +75,39 @@ class Display(QWidget):
         self._warnings = []
         self._mark = ""
         self.warning.hide()
+        self.meter.hide()
         self._camera_or_briefing.setCurrentWidget(self.camera)
         self.camera.clear()
         self.room.point(None)
         self.scores.begin({})
-        self.progress.setRange(0, 1)
-        self.progress.reset()
+        self.scores.hide()
+        self.progress.hide()
         self.pace.say("")
+
+    def set_threshold(self, threshold: float) -> None:
+        """Set the confidence from which boxes are drawn, and at which the plots have their line."""
+        self.camera.threshold = threshold
+        self.scores.frames.set_threshold(threshold)
+        self.scores.sweep.set_threshold(threshold)
 
     def end(self) -> None:
         """Clear what is true only while the work goes on."""
         self.camera.clear()
         self.room.point(None)
         self.pace.say("")
+        self.meter.hide()
+        if self._camera_or_briefing.currentWidget() is self.camera:
+            self.brief([Paragraph("The camera is off.")])
 
-    def take(self, event: events.Event) -> None:
+    def take(self, event: events.Event | EarlierScores) -> None:
         """Show what the runner has said."""
-        if self.tally:
+        if self.tally and not isinstance(event, EarlierScores):
             self.tally.take(event)
+        if isinstance(event, events.Showing | events.Step | events.StationDue):
+            self.meter.hide()
         match event:
+            case events.Meter():
+                self.meter.read(event)
             case events.Seen(pixels, corners):
                 self.camera.set_frame(pixels, corners)
             case Notice(text, is_warning=True):
@@ -102,7 +119,12 @@ class Display(QWidget):
             case events.Started():
                 self.tally = Tally(event)
                 self._mark = " (simulated)" if event.simulated else ""
-                self.scores.begin(event.looks)
+                self.scores.begin(event.looks, event.protocol.poses)
+                self.scores.show()
+                self.progress.show()
+            case EarlierScores():
+                self.scores.restore(event)
+                self._has_unplotted_scores = True
             case events.Step(number, count, words):
                 self.announce(f"Calibration: step {number} of {count}", words)
             case events.StationDue():
@@ -125,6 +147,8 @@ class Display(QWidget):
             case events.RecordingOver():
                 self.station = None
                 self.camera.clear()
+                self.room.point(None)
+                self.brief([Paragraph("Working out the verdict…")])
                 self.announce(f"Recording is over{self._mark}", "Scoring", "Stop leaves the rest for later")
 
     def warn(self, text: str) -> None:

@@ -54,6 +54,8 @@ class Sign(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
+            if not self.text:
+                return
             painter.fillRect(self.rect(), self._background or self.palette().base().color())
             painter.setPen(QColor("white") if self._background else self.palette().text().color())
             painter.setFont(self._fitting_font())
@@ -78,6 +80,7 @@ class TopDown(QWidget):
         self.wanted = wanted
         self.measured = measured
         self._is_in_place = is_in_place
+        self.setVisible(wanted is not None)
         self.update()
 
     def paintEvent(self, event: QPaintEvent) -> None:

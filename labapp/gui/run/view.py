@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtGui import QShowEvent
-from PySide6.QtWidgets import QInputDialog, QWidget
+from PySide6.QtWidgets import QInputDialog, QStackedWidget, QWidget
 
 from labapp import api
 from labapp.base.progress import Notice, Progress
 from labapp.errors import LabError
 from labapp.gui.choices import READY_RIGS, FileChoice
+from labapp.gui.criteria import Criteria
 from labapp.gui.frame_view import ask_for_box
-from labapp.gui.run.briefing import reach_paragraphs, strength_paragraphs, verdict_paragraphs
+from labapp.gui.run.briefing import verdict_paragraphs
 from labapp.gui.run.controls import Controls
 from labapp.gui.run.display import Display
+from labapp.gui.run.earlier import EarlierScores, read_earlier_scores
+from labapp.gui.run.outlook import Outlook
 from labapp.gui.tasks import Task
 from labapp.gui.view import REFRESH_MS, LatestWork, View
 from labapp.gui.widgets import Paragraph, Part, button, column, row
@@ -29,6 +32,8 @@ from labapp.store.lab import Lab
 
 if TYPE_CHECKING:
     from labapp.analysis.finding import Finding
+    from labapp.api.studies import CheckedStudy
+    from labapp.gui.setup.form import FileForm
 
 _TICK_MS = 50
 _TICKS_A_PLOT = 6  # Drawing the plots costs more than all the rest, so it is done less often.
@@ -40,6 +45,7 @@ class RunView(View):
     about_to_start = Signal()
     started = Signal()
     finished = Signal()
+    sessions_wanted = Signal()
 
     def __init__(self, lab: Lab, device: str | None) -> None:
         super().__init__()
@@ -47,9 +53,12 @@ class RunView(View):
         self._device = device
         self._operator: Operator | None = None
         self.session_id: int | None = None
+        self.criteria = Criteria()
+        self.editors: list[FileForm] = []
+        """The views that may hold unsaved changes to the protocol or the rig."""
         self._last_station: int | None = None
-        self._events: deque[events.Event] = deque()
-        self._newest_frame: deque[events.Event] = deque(maxlen=1)
+        self._events: deque[events.Event | EarlierScores] = deque()
+        self._newest_frame: deque[events.Event | EarlierScores] = deque(maxlen=1)
         self._is_waiting = False
         self._is_closing = False
         self._is_recording_over = False
@@ -72,7 +81,15 @@ class RunView(View):
         column(row(*choices, self.run_button), on=self.chooser)
         self.display = Display()
         self.controls = Controls()
-        column(self.chooser, (self.display, 1), self.controls, on=self)
+        self.outlook = Outlook()
+        self._checking = LatestWork(self, self._show_check, self.outlook.refuse)
+        self._is_run_wanted = False
+        self._outlook_or_display = QStackedWidget()
+        self._outlook_or_display.addWidget(self.outlook)
+        self._outlook_or_display.addWidget(self.display)
+        self.finding_button = button("Read the whole finding", self.sessions_wanted.emit)
+        self.controls.add_action(self.finding_button)
+        column(self.chooser, (self._outlook_or_display, 1), self.controls, on=self)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
 
         self.controls.commanded.connect(self._send)
@@ -92,11 +109,22 @@ class RunView(View):
         """Whether a session or a calibration is under way."""
         return self._operator is not None
 
-    def start(self, work: Callable[[Operator], Any], *, attended: bool = True) -> Task:
-        """Begin a session or a calibration, with this view as its operator."""
+    def start(
+        self, work: Callable[[Operator], Any], *, attended: bool = True, then: Callable[[Any], object] | None = None
+    ) -> Task:
+        """Begin a session or a calibration, with this view as its operator. `then` gets its result, if it has one."""
+
+        def finish(outcome: object) -> None:
+            self._finish(outcome)
+            if then:
+                then(outcome)
+
         self.about_to_start.emit()
+        self._checking.cancel()
         self._drop_verdict()
         self.display.begin()
+        self.display.set_threshold(self.criteria.threshold)
+        self._outlook_or_display.setCurrentWidget(self.display)
         self.display.announce("Starting", "…")
         self.session_id = None
         self._last_station = None
@@ -105,7 +133,7 @@ class RunView(View):
         self._enable()
         self.started.emit()
         self.setFocus()
-        return self.run_in_background(lambda: work(operator), self._finish, partial(self._finish, failed=True))
+        return self.run_in_background(lambda: work(operator), finish, partial(self._finish, failed=True))
 
     def showEvent(self, event: QShowEvent) -> None:
         self._judge()  # A rescore or an exclusion under Sessions may have changed the verdict.
@@ -129,31 +157,39 @@ class RunView(View):
             self._newest_frame.append(event)
         else:
             self._events.append(event)
+        if isinstance(event, events.Started) and event.showings_done:
+            self._events.append(read_earlier_scores(self._lab, event))
 
     def _send(self, command: Command) -> None:
         if self._operator:
             self._operator.send(command)
 
-    def _check_chosen(self) -> bool:
-        """Show what the chosen protocol will take on the chosen rig, and tell whether it can run."""
+    def _check_chosen(self, *, then_run: bool = False) -> None:
+        """Show what the chosen protocol will take on the chosen rig. That may load a detector, which takes a while."""
         if self.is_running:
-            return False
+            return
         self._drop_verdict()
-        try:
-            checked = api.check(self.protocol.currentData(), self.rig.currentData())
-        except LabError as error:
-            self.display.announce("This cannot run", "", str(error), trouble=True)
-            self.display.brief([])
-            return False
-        self.display.announce("Ready to run", checked.name, str(checked.forecast))
-        self.display.brief([*reach_paragraphs(checked), *strength_paragraphs(checked)])
-        return True
+        self._outlook_or_display.setCurrentWidget(self.outlook)
+        self.finding_button.hide()
+        self.outlook.banner.proclaim("Checking the protocol and the rig…")
+        self._is_run_wanted = then_run
+        self._checking.request(partial(api.check, self.protocol.currentData(), self.rig.currentData(), lab=self._lab))
+
+    def _show_check(self, checked: "CheckedStudy") -> None:
+        self.outlook.present(checked)
+        if self._is_run_wanted and not self._is_closing:
+            protocol = self.protocol.currentData()
+            rig = self.rig.currentData()
+            self.start(lambda operator: api.run(protocol, rig, operator=operator, lab=self._lab, device=self._device))
 
     def _run_chosen(self) -> None:
-        protocol = self.protocol.currentData()
-        rig = self.rig.currentData()
-        if self._check_chosen():  # Again, since the files may have been edited.
-            self.start(lambda operator: api.run(protocol, rig, operator=operator, lab=self._lab, device=self._device))
+        try:
+            if all(editor.settle_edits() for editor in self.editors):
+                self._check_chosen(then_run=True)  # Again, since the files may have been edited.
+        except LabError as error:
+            self._checking.cancel()
+            self._outlook_or_display.setCurrentWidget(self.outlook)
+            self.outlook.refuse(str(error))
 
     def _take_note(self) -> None:
         session_id = self.session_id
@@ -177,7 +213,8 @@ class RunView(View):
             for _ in range(len(held)):
                 event = held.popleft()
                 self._take(event)
-                due_sounds.add(sounds.sound_of(event))
+                if not isinstance(event, EarlierScores):
+                    due_sounds.add(sounds.sound_of(event))
         if not self._operator:
             return
         self._operator.hands_free = self.controls.hands_free.isChecked()
@@ -187,7 +224,7 @@ class RunView(View):
         self.display.refresh(with_plots=is_last or next(self._ticks) % _TICKS_A_PLOT == 0)
         self._enable()
 
-    def _take(self, event: events.Event) -> None:
+    def _take(self, event: events.Event | EarlierScores) -> None:
         self.display.take(event)
         match event:
             case events.Started(session_id):
@@ -209,12 +246,11 @@ class RunView(View):
         self._is_recording_over = True
         self._judge()
         self.display.end()
-        next_step = "The whole finding is under Sessions (Ctrl+4)." if self.session_id else ""
         if failed:
-            self.display.announce("It has failed", "Stopped", str(outcome), next_step, trouble=True)
+            self.display.announce("It has failed", "Stopped", str(outcome), trouble=True)
         else:
             is_complete = getattr(outcome, "is_complete", True)
-            self.display.announce("Finished", "Done" if is_complete else "Stopped", str(outcome), next_step)
+            self.display.announce("Finished", "Done" if is_complete else "Stopped", str(outcome))
         self._enable()
         self.finished.emit()
 
@@ -224,8 +260,9 @@ class RunView(View):
 
     def _judge(self) -> None:
         session_id = self.session_id
+        criteria = self.criteria._asdict()
         if session_id and self._is_recording_over and not self._is_closing:
-            self._judging.request(lambda: api.verdict(session_id, lab=self._lab))
+            self._judging.request(lambda: api.verdict(session_id, **criteria, lab=self._lab))
 
     def _show_verdict(self, finding: "Finding") -> None:
         self.display.brief(verdict_paragraphs(finding))
@@ -239,6 +276,7 @@ class RunView(View):
 
     def _enable(self) -> None:
         self.chooser.setVisible(not self.is_running)
+        self.finding_button.setVisible(not self.is_running and self.session_id is not None)
         self.controls.enable(
             is_running=self.is_running,
             is_waiting=self._is_waiting,

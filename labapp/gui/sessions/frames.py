@@ -1,4 +1,4 @@
-"""The showings behind a point of the plot, and their frames."""
+"""The showings behind a cell of the map or a point of the plot, and their frames."""
 
 import math
 from functools import partial
@@ -8,10 +8,12 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QInputDialog, QSlider
 
 from labapp import api
-from labapp.base.metrics import THRESHOLD
+from labapp.analysis.tables import POSE
+from labapp.base.metrics import Metric
 from labapp.base.outcomes import Presence
 from labapp.errors import LabError
 from labapp.gui.frame_view import FrameView, ask_for_box
+from labapp.gui.labels import OUTCOME_LABELS, pose_label, quantity_label
 from labapp.gui.sessions.selection import share_text
 from labapp.gui.table import Table
 from labapp.gui.view import View
@@ -37,8 +39,8 @@ class Frames(View):
         super().__init__()
         self._lab = lab
         self._showings: list[Showing] = []
-        self.table = Table("Station", "Subject", "Patch", "Unseen", "Score", "Remarks")
-        self.picture = FrameView("Click a point on the plot")
+        self.table = Table(*_headings(Metric.PRESENCE_SCORE))
+        self.picture = FrameView("Click a cell of the map, or a point of the plot, to see its frames.")
         self.slider = QSlider(Qt.Orientation.Horizontal)
         self.exclude_button = button("Exclude or include…", self._toggle_exclusion, "Ctrl+X")
         self._box_button = button("Box…", self._correct_box, "Ctrl+B")
@@ -54,14 +56,15 @@ class Frames(View):
         chosen = self.table.chosen()
         return self._showings[chosen[0]] if chosen else None
 
-    def offer(self, showings: list[Showing], metric: str, choose_first: bool) -> None:
+    def offer(self, showings: list[Showing], metric: str, threshold: float, choose_first: bool) -> None:
         """List these showings. Unless `choose_first`, the chosen one stays chosen if it is among them."""
         ids = [showing["showing"] for showing in showings]
         index = 0
         if not choose_first and self.showing and self.showing["showing"] in ids:
             index = ids.index(self.showing["showing"])
         self._showings = showings
-        self.table.fill([_cells(showing, metric) for showing in showings])
+        self.picture.threshold = threshold
+        self.table.fill([_cells(showing, metric) for showing in showings], _headings(Metric(metric)))
         if showings:
             self.table.selectRow(index)
         else:
@@ -84,8 +87,11 @@ class Frames(View):
         self.slider.setMaximum(last)
         self.picture.set_frame(frame.pixels, frame.screen_corners)
         self.picture.set_boxes(frame.scores.boxes if frame.scores else [], frame.subject_box)
-        place = f"Session {showing['session']}, frame {self.slider.value()} of 0 to {last}"
-        self.status.say(f"{place}: {_outcome(frame.scores)}\n{_remarks(showing)}".strip())
+        place = (
+            f"Session {showing['session']}, station {showing['station']}, frame {self.slider.value()} of 0 to {last}"
+        )
+        outcome = _outcome(frame.scores, self.picture.threshold)
+        self.status.say(f"{place}.\n{showing['detector']}: {outcome}. {_remarks(showing)}".strip())
 
     def _toggle_exclusion(self) -> None:
         showing = self.showing
@@ -111,10 +117,23 @@ def _is_excluded(showing: Showing) -> bool:
     return isinstance(showing["excluded"], str)
 
 
+def _headings(metric: Metric) -> list[str]:
+    return ["Patch", "Pose", "Subject", "Unseen", "Session", "Station", "Detector", quantity_label(metric), "Remarks"]
+
+
 def _cells(showing: Showing, metric: str) -> list[str]:
-    score = "" if math.isnan(showing[metric]) else f"{showing[metric]:.2f}"
-    unseen = share_text(showing["missed"])
-    return [str(showing["station"]), showing["subject"], showing["patch"], unseen, score, _remarks(showing)]
+    pose = pose_label(*(showing[axis] for axis in POSE)).splitlines()
+    return [
+        showing["patch"],
+        ", ".join([*pose, showing["condition"]] if showing["condition"] else pose),
+        showing["subject"],
+        share_text(showing["missed"]),
+        str(showing["session"]),
+        str(showing["station"]),
+        showing["detector"],
+        "" if math.isnan(showing[metric]) else f"{showing[metric]:.2f}",
+        _remarks(showing),
+    ]
 
 
 def _remarks(showing: Showing) -> str:
@@ -124,10 +143,10 @@ def _remarks(showing: Showing) -> str:
     return "; ".join(remarks)
 
 
-def _outcome(scores: ScoreRow | None) -> str:
+def _outcome(scores: ScoreRow | None, threshold: float) -> str:
     if scores is None:
         return "not scored yet"
     if scores.whole_score is None or scores.presence_score is None:
         return "no outcome, since the subject has no box"
-    outcome = Presence(scores.whole_score, scores.presence_score).outcome(THRESHOLD)
-    return f"{outcome}, presence_score {scores.presence_score:.3f}"
+    outcome = Presence(scores.whole_score, scores.presence_score).outcome(threshold)
+    return f"{OUTCOME_LABELS[outcome].lower()}, confidence {scores.presence_score:.3f}"

@@ -20,8 +20,7 @@ class SessionList(Table):
         )
         self.sessions: list[Overview] = []
         self.setSelectionMode(QTableView.SelectionMode.ExtendedSelection)
-        rows_px = _ROWS_IN_VIEW * self.verticalHeader().defaultSectionSize()
-        self.setFixedHeight(self.horizontalHeader().sizeHint().height() + rows_px + 2 * self.frameWidth())
+        self._fit_height()
 
     def chosen_sessions(self) -> list[Overview]:
         """Give the chosen sessions, the oldest first."""
@@ -31,6 +30,7 @@ class SessionList(Table):
         """List these sessions, and choose those with the given ids, or else the first."""
         self.sessions = sessions
         self.fill([_cells(session, is_running=session.id == running_id) for session in sessions])
+        self._fit_height()
         if not sessions:
             return
         rows = [index for index, session in enumerate(sessions) if session.id in chosen_ids] or [0]
@@ -41,6 +41,10 @@ class SessionList(Table):
         flags = QItemSelectionModel.SelectionFlag
         self.selectionModel().setCurrentIndex(cells[0], flags.NoUpdate)
         self.selectionModel().select(selection, flags.Select | flags.Rows)
+
+    def _fit_height(self) -> None:
+        rows_px = min(len(self.sessions), _ROWS_IN_VIEW) * self.verticalHeader().defaultSectionSize()
+        self.setFixedHeight(self.horizontalHeader().sizeHint().height() + rows_px + 2 * self.frameWidth())
 
 
 def _cells(session: Overview, *, is_running: bool) -> list[str]:

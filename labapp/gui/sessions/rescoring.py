@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QDialog, QVBoxLayout, QWidget
 
 from labapp import api
 from labapp.errors import LabError
-from labapp.gui.choices import DetectorChoice
-from labapp.gui.widgets import Text, column, row
+from labapp.gui.detectors import DetectorChoice
+from labapp.gui.widgets import Text, column, dialog_buttons
 
 
 class Rescored(NamedTuple):
@@ -23,11 +23,8 @@ def ask_for_detectors(parent: QWidget) -> list[str] | None:
     dialog = QDialog(parent)
     dialog.setWindowTitle("Rescore")
     detectors = DetectorChoice()
-    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Ok | QDialogButtonBox.StandardButton.Cancel)
-    buttons.accepted.connect(dialog.accept)
-    buttons.rejected.connect(dialog.reject)
     hint = Text("Tick further detectors, or none to finish the session's own scoring.")
-    QVBoxLayout(dialog).addLayout(column(hint, detectors, row(detectors.buttons, buttons)))
+    QVBoxLayout(dialog).addLayout(column(hint, detectors, detectors.buttons, dialog_buttons(dialog)))
     return detectors.ticked() if dialog.exec() else None
 
 

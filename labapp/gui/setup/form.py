@@ -3,16 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import Signal
 from PySide6.QtWidgets import QFileDialog, QLineEdit
 
 from labapp.base.files import durable, report_write_errors
 from labapp.base.folders import PROTOCOLS
 from labapp.base.text import file_names
-from labapp.errors import LabError
-from labapp.gui.choices import YAML_FILES, ask_where
+from labapp.errors import InputError, LabError
+from labapp.gui.choices import YAML_FILES, FileChoice, ask_where
 from labapp.gui.view import View
-from labapp.gui.widgets import Text, ask, button, row
+from labapp.gui.widgets import Text, ask, ask_to_save, button, row
 from labapp.settings.document import Document, parse_document, read_document
 from labapp.settings.editing import edited
 
@@ -23,11 +22,12 @@ class FileForm(View):
     Its values are text. Whether they are right is for the file's own reader to say.
     """
 
-    saved = Signal(Path)
     kind: str
 
-    def __init__(self) -> None:
+    def __init__(self, choice: FileChoice | None = None) -> None:
+        """`choice` is the Run view's, which follows the file that is opened or saved here."""
         super().__init__()
+        self._choice = choice
         self.document: Document | None = None
         self._as_opened: dict[str, Any] = {}
         self.name = QLineEdit()
@@ -56,6 +56,35 @@ class FileForm(View):
     def folder(self) -> Path:
         """The folder from which the file's paths start."""
         return self.document.path.resolve().parent if self.document else Path.cwd()
+
+    @property
+    def is_saved(self) -> bool:
+        """Whether a file holds all that the form does."""
+        return self.document is not None and not self.question_on_closing()
+
+    def settle_edits(self) -> bool:
+        """Before a run, offer to save what is not saved. Tell whether the run may go on."""
+        assert self._choice
+        if not (question := self.question_on_closing()):
+            return True
+        without = f"No runs {self._choice.currentText()} without them."
+        wants_saving = ask_to_save(self, f"{question} Save them, and run with them? {without}")
+        if wants_saving and not self.save():
+            raise InputError(self.status.text() or f"The {self.kind} was not saved.")
+        return wants_saving is not None
+
+    def open(self, path: Path) -> None:
+        """Open a file, unless the user keeps what is not saved."""
+        if self._may_discard():
+            self._open_and_choose(path)
+
+    def follow_choice(self) -> None:
+        """Open the file that is chosen under Run, unless that would lose an edit."""
+        assert self._choice
+        path = Path(self._choice.currentData())
+        is_open = self.document is not None and self.document.path == path
+        if not is_open and not self.question_on_closing():
+            self.load(path)
 
     def question_on_closing(self) -> str | None:
         if self.values(self.folder) == self._as_opened:
@@ -96,12 +125,13 @@ class FileForm(View):
         changed = {
             key: value for key, value in values.items() if not self.document or value != self._as_opened.get(key)
         }
-        if self.document and path != self.document.path:  # A rig without a name has its file's.
+        if self.document and path != self.document.path and "name" in values:  # A rig without a name has its file's.
             changed["name"] = values["name"]
         return parse_document(edited(self.document, changed), path)
 
     def save(self, *, elsewhere: bool = False) -> bool:
         """Write the file if it is valid, and tell whether it was written."""
+        self.status.say("")
         try:
             self.validate(self.draft())
             keeps_its_place = not elsewhere and not self._is_ready_made
@@ -115,9 +145,8 @@ class FileForm(View):
         except LabError as error:
             self.complain(f"Not saved. {error.cause or error}")
             return False
-        self.load(path)
+        self._open_and_choose(path)
         self.status.say(f"Saved as {path}")
-        self.saved.emit(path)
         return True
 
     @property
@@ -147,7 +176,12 @@ class FileForm(View):
         if not self._may_discard():
             return
         if file := QFileDialog.getOpenFileName(self, f"Open a {self.kind}", "", YAML_FILES)[0]:
-            self.load(Path(file))
+            self._open_and_choose(Path(file))
+
+    def _open_and_choose(self, path: Path) -> None:
+        self.load(path)
+        if self._choice and self.document and self.document.path == path:
+            self._choice.choose(path)
 
 
 def text_of(field: QLineEdit) -> str | None:

@@ -5,6 +5,7 @@ import threading
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
+from labapp.base.images import Array
 from labapp.errors import LabError
 from labapp.gui.frame_view import FrameView
 from labapp.gui.run.signs import Sign
@@ -19,7 +20,7 @@ class Preview(FrameView):
     """A camera's live picture. Its `caption` gives the true size and rate, or what went wrong."""
 
     def __init__(self) -> None:
-        super().__init__("Choose a camera to see its picture")
+        super().__init__("The camera's picture appears here.\nChoose a camera, or tick “A virtual rig”.")
         self.caption = ""
         self.is_trouble = False
         self._ending = threading.Event()
@@ -33,6 +34,14 @@ class Preview(FrameView):
         self.is_trouble = False
         self._thread = threading.Thread(target=self._read, args=(settings, self._ending, self._thread), daemon=True)
         self._thread.start()
+
+    def show_still(self, pixels: Array | None, caption: str) -> None:
+        """Show one picture, or with None the reason why there is none."""
+        self.end()
+        if pixels is not None:
+            self.set_frame(pixels)
+        self.caption = caption
+        self.is_trouble = pixels is None
 
     def end(self, *, wait: bool = False) -> None:
         """Let go of the camera. Wait for that if something else is about to open the camera."""

@@ -8,28 +8,37 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon, QImageReader, QPixmap
 from PySide6.QtWidgets import QFileDialog, QListWidget, QListWidgetItem
 
-from labapp.base.folders import PATCHES
-from labapp.base.images import SUFFIXES
-from labapp.gui.choices import ticked
+from labapp.gui.choices import IMAGE_FILES, ticked
 from labapp.gui.widgets import as_markup, button
 from labapp.recipes.patch_record import read_record
+from labapp.recipes.training import ready_patches
 from labapp.settings.paths import resolve_path, written_path
 
 _INDEX = Qt.ItemDataRole.UserRole
+SMALL_SIDE_PX = 36
 _SIDE = 64
 _READ_SIDE = 3 * _SIDE  # Enough for the densest screens.
 
 
 class Gallery(QListWidget):
-    """A protocol's patches, as pictures to tick."""
+    """Patches, as pictures to tick. Its `browse` button, which adds others, is for the caller to place."""
 
-    def __init__(self) -> None:
+    def __init__(self, side_px: int = _SIDE) -> None:
         super().__init__()
-        self.setIconSize(QSize(_SIDE, _SIDE))
+        self.setIconSize(QSize(side_px, side_px))
         self.setSpacing(2)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.browse = button("Add images…", self._ask, "Ctrl+I")
         self._patches: list[tuple[Path, Any]] = []
+        self.recall([])
+
+    def recall(self, files: Sequence[str]) -> None:
+        """List those of these patches that still exist, ticked, and then the ready ones."""
+        self.set([file for file in files if Path(file).is_file()], Path.cwd())
+
+    def ticked(self) -> list[str]:
+        """Give the whole paths of the ticked patches."""
+        return [str(self._patches[item.data(_INDEX)][0].resolve()) for item in ticked(self)]
 
     def set(self, entries: Sequence[Any], folder: Path) -> None:
         """List the patches of a protocol in `folder`, ticked, and then the ready ones."""
@@ -38,8 +47,8 @@ class Gallery(QListWidget):
         self._folder = folder
         for entry in entries:
             self._add(resolve_path(folder, entry["file"] if isinstance(entry, dict) else entry), entry, is_ticked=True)
-        for file in sorted(PATCHES.glob("*.png")):
-            if read_record(file) and self._find(file) is None:
+        for file in ready_patches().values():
+            if self._find(file) is None:
                 self._add(file, None, is_ticked=False)
 
     def tick(self, file: Path) -> None:
@@ -82,6 +91,5 @@ class Gallery(QListWidget):
         return item
 
     def _ask(self) -> None:
-        kinds = f"Images ({' '.join(f'*{suffix}' for suffix in SUFFIXES)});;All (*)"
-        for file in QFileDialog.getOpenFileNames(self, "Add patches", "", kinds)[0]:
+        for file in QFileDialog.getOpenFileNames(self, "Add patches", "", f"{IMAGE_FILES};;All (*)")[0]:
             self.tick(Path(file))

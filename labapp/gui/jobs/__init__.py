@@ -1,0 +1,1 @@
+"""Long work on files, which runs in a process of its own: training, evaluating, auditing, hardening and importing."""
