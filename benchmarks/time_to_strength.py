@@ -1,8 +1,8 @@
 """How strong a patch is after a minute, and after ten in the Adversarial Robustness Toolbox. Needs `benchmarks`.
 
 Both train from a blank start against YOLOv5n on INRIA train, and are judged by `thys` on INRIA test. labapp is timed
-as a whole command, once the detector has been compiled. The toolbox is timed from its first step, and is told where each picture's
-largest person is, since it puts one patch on a picture. An argument replaces its 600 seconds.
+as a whole command, once the detector has been compiled. The toolbox is timed from its first step, and is told where
+each picture's largest person is, since it puts one patch on a picture. An argument replaces its 600 seconds.
 """
 
 import subprocess
