@@ -20,7 +20,7 @@ from tests.support.rooms import FAULTS, draw_room, faulty_session, sound_session
 SCREEN_GAINS = (0.2, 6)
 
 
-def main(rooms=24, seed=2027):
+def main(rooms=20, seed=2027):
     simulator._SCREEN_WIDTH_PX = 640  # Still over twice as fine as any of these cameras sees it.
     data = os.environ.get("LABAPP_TEST_DATA")
     backgrounds = sorted(map(str, Path(data, "coco128").rglob("*.jpg"))) if data else []

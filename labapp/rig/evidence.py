@@ -7,7 +7,7 @@ import numpy as np
 
 from labapp.base.images import Array
 from labapp.rig.expectation import cell_means
-from labapp.rig.view import ScreenView
+from labapp.rig.view import ScreenView, light_of
 
 STEADY_WITHIN = 0.01
 STEADY_FOR_S = 0.6
@@ -28,10 +28,12 @@ _LEAST_SDS = 6  # About a hundred lines are tested in every frame, and none may 
 _LEAST_LINE_ENERGY = 0.1  # Of the mean line's. Where marker and patch look alike, a line is no evidence either way.
 
 _ROW_GAIN_LIMITS = (0.75, 1.33)  # What a drifting exposure or a flickering backlight can do.
+_REFLECTION_GAIN_LIMITS = (0.55, 1.8)  # The reflection is known only at its dimmest, and so may be far more.
 _CHANGED_BY = 0.06  # Of the screen's contrast, as a root mean square over cells: more than noise and sway leave.
 _FINE_CELLS = (16, 8)
 _FINE_CHANGED_BY = 0.05  # Of the screen's contrast.
 _FINE_CHANGED_SDS = 4
+_UNEVEN_GLARE = 0.1  # Of a reflection's level: what one gain for a row leaves of its flicker.
 _FINE_CHANGED_SHARE = 0.08
 
 # Sensor noise moves most pixels both up and down within a few frames. A change of the screen moves few.
@@ -61,23 +63,31 @@ def holds_marker(seen: Array, later: Array, marker: Array) -> bool:
 
 def has_changed(seen: Array, before: Array, view: ScreenView) -> bool:
     """Whether the screen looks different by more than noise, a slight sway or a drift of exposure explain."""
-    if np.sqrt(np.mean(_less_row_gains(cell_means(seen), cell_means(before)) ** 2)) > _CHANGED_BY * view.contrast:
+    reflected = before * np.minimum(light_of(view.black) / (light_of(before) + _TINY), 1)
+    coarse = np.abs(_less_flicker(*map(cell_means, (seen, before, reflected)))) - _UNEVEN_GLARE * cell_means(reflected)
+    if np.sqrt(np.mean(np.maximum(coarse, 0) ** 2)) > _CHANGED_BY * view.contrast:
         return True
     # A grey sleeve has much the mean of a busy patch, and differs only in finer cells. There, sway is fitted.
-    now, then = (cv2.resize(picture, _FINE_CELLS, interpolation=cv2.INTER_AREA) for picture in (seen, before))
-    slopes = [cv2.resize(slope, _FINE_CELLS, interpolation=cv2.INTER_AREA).ravel() for slope in np.gradient(before)]
-    change = _less_row_gains(now, then).ravel()
+    now, then, reflected = map(_fine_cells, (seen, before, reflected))
+    slopes = [_fine_cells(slope).ravel() for slope in np.gradient(before)]
+    change = _less_flicker(now, then, reflected).ravel()
     change = change - np.linalg.lstsq(np.transpose(slopes), change)[0] @ slopes
     # A cover draws the fit away from the cells that it leaves alone, which then say more of the noise as they are.
     noise_sd = SD_PER_MEDIAN_DEVIATION * min(np.median(np.abs(change)), np.median(np.abs(now - then)))
     limit = max(_FINE_CHANGED_BY * view.contrast, _FINE_CHANGED_SDS * noise_sd)
-    return bool(np.mean(np.abs(change) > limit) > _FINE_CHANGED_SHARE)
+    return bool(np.mean(np.abs(change) > np.hypot(limit, _UNEVEN_GLARE * reflected.ravel())) > _FINE_CHANGED_SHARE)
 
 
-def _less_row_gains(now: Array, then: Array) -> Array:
-    """A gain for each row, since a backlight that flickers lays moving bands across the picture."""
-    gain = np.clip(((now * then).sum(1) + _TINY) / ((then * then).sum(1) + _TINY), *_ROW_GAIN_LIMITS)[:, None]
-    return now - gain * then
+def _fine_cells(picture: Array) -> Array:
+    return cv2.resize(picture, _FINE_CELLS, interpolation=cv2.INTER_AREA)
+
+
+def _less_flicker(now: Array, then: Array, reflected: Array) -> Array:
+    """Take out two gains for each row: a backlight's bands on the screen's own light, and a lamp's on the reflected."""
+    parts = np.stack([then - reflected, reflected], -1).astype(np.float64)
+    across = parts.transpose(0, 2, 1)
+    gains = 1 + np.linalg.solve(across @ parts + np.eye(2), across @ (now - then)[..., None])
+    return now - (parts @ np.clip(gains, *np.transpose([_ROW_GAIN_LIMITS, _REFLECTION_GAIN_LIMITS])[..., None]))[..., 0]
 
 
 def has_noise(frames: Sequence[Array], view: ScreenView) -> bool:

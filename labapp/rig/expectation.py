@@ -29,6 +29,7 @@ _MAX_CELL_ERROR = 0.35  # In any one: more is something in front of the screen.
 _FLAT_BELOW_SD = 0.03  # Such a picture has no pattern to look for, only a brightness.
 _LEAST_BRIGHTNESS_SHARE = 0.3  # Of a flat picture's own, which a dark screen lacks.
 _DARK_BELOW = 0.25
+_BLACKS_WITHOUT_BLOOM = (0.6, 0.3)
 _DARK_ALLOWANCE = 0.1  # A dark picture may look blacker than the black that was measured beside white.
 _LEAST_CORRELATION = 0.8  # With a picture that has a pattern.
 _LEAST_PATTERN_SHARE = 0.15  # Of that pattern's strength: faint unevenness can correlate by chance.
@@ -82,6 +83,12 @@ class Expectation:
         It is a coarse test, for a screen that is covered, blank or on a marker. Similar patches all pass it.
         """
         black = cell_means(view.black)
+        # Black was seen beside white, whose bloom lifted it. A dark picture has less of that.
+        is_dark = self.cells(view).mean() < _DARK_BELOW
+        blacks = (black, *(share * black for share in _BLACKS_WITHOUT_BLOOM if is_dark))
+        return any(self._met_over(each, seen, view) for each in blacks)
+
+    def _met_over(self, black: Array, seen: Array, view: ScreenView) -> bool:
         white = cell_means(view.white)
         contrast = np.maximum(white - black, _LEAST_CELL_CONTRAST * view.contrast)
         levels = ((cell_means(seen) - black) / contrast).ravel()

@@ -67,6 +67,17 @@ class Measured:
             moves.append(f"{abs(higher_deg):.0f}° {'higher' if higher_deg > 0 else 'lower'}")
         return ", ".join(moves)
 
+    def confirmed_by(self, other: "Measured") -> "Measured":
+        """Keep the axes on which a second measurement agrees, within the two uncertainties."""
+        axes = zip(self.values, self.uncertainties, other.values, other.uncertainties, strict=True)
+        kept = [
+            (value, within)
+            if value is not None and again is not None and abs(value - again) <= (within or 0) + (again_within or 0)
+            else (None, None)
+            for value, within, again, again_within in axes
+        ]
+        return Measured(*zip(*kept, strict=True))
+
     def __bool__(self) -> bool:
         return any(value is not None for value in self.values)
 

@@ -62,6 +62,8 @@ class Proof:
     """While the picture was changing."""
     balance: Balance | None = None
     """While the marker was shown, if the camera is not locked."""
+    first_frames: list[Array] = field(default_factory=list)
+    """The pixels of those that vouched for the picture, of which a short showing records only some."""
     flags: set[Flag] = field(default_factory=set)
 
 
@@ -206,6 +208,7 @@ class Presenter:
         self._previous = [expected]
         self._feed.show(canvas)
         settled = self._settle(view, expected, marker, proof)
+        proof.first_frames = [sighting.frame.pixels for sighting in settled]
         elapsed_s = max(self._camera.now_s() - started_s, 1e-3)
         proof.fps = (proof.discarded_frames + len(settled)) / elapsed_s
         return marker, settled
@@ -255,7 +258,7 @@ class Presenter:
         room_colours: deque[Array] = deque(maxlen=max(math.ceil(STEADY_FOR_S * fps), LEAST_STEADY_FRAMES))
         started_s = self._camera.now_s()
         patience_s = _PICTURE_PATIENCE_S
-        problem = "The screen does not show the patch. Is it on, and uncovered?"
+        problem = "The screen does not show the patch. Is it on and uncovered? If the monitor flickers, turn it up."
         while (frame := self._feed.read()).time_s < started_s + patience_s:
             proof.discarded_frames += 1
             seen = view.rectify(frame.pixels)

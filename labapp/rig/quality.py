@@ -67,11 +67,15 @@ class Inspection:
     def _light_drifted(self) -> bool:
         if not self._reference:
             return False
-        _, room, near, bands_near = map(self._smoothed, np.array(self._changes, float).T)
+        _, *measures = np.array(self._changes, float).T
+        room, near, bands_near = map(self._smoothed, measures)
+        within = _LIGHT_WITHIN
+        if self._is_locked and not self._reference.is_averaged:  # Its one frame may be at the crest of a pulse.
+            within += np.median(np.abs(np.diff(measures[0], prepend=measures[0][0])))
         if not self._is_locked:  # Such a camera reacts to each patch, so a showing is held against its own start.
             room, near, bands_near = room - room[0], near - near[0], bands_near - bands_near[0]
-        has_changed_near = np.abs(near) > _LIGHT_WITHIN + _UNEVEN_SHARE * np.abs(bands_near)
-        return bool((np.abs(room) > _LIGHT_WITHIN).any() or has_changed_near.any())
+        has_changed_near = np.abs(near) > within + _UNEVEN_SHARE * np.abs(bands_near)
+        return bool((np.abs(room) > within).any() or has_changed_near.any())
 
     @staticmethod
     def _smoothed(values: Array) -> Array:

@@ -19,6 +19,7 @@ _CHANGED_BY = 0.11
 _CHANGED_LEVELS = (4, 20)
 _CHANGED_SDS = 4
 _BRIGHTEST_PERCENTILE = 90
+_SWAY_PX = 1  # A tripod trembles, and a cut-out sways, by this much.
 _UNEVEN_SHARE = 0.4  # Of a gain. A tone curve, or a second lamp, gives each place a somewhat different one.
 
 _SCREEN_WITH_EDGE = 1.15  # Of the screen's size. What is this near changes with the patch.
@@ -44,7 +45,8 @@ class Change(NamedTuple):
 class Reference:
     """What each showing at a station is held against."""
 
-    def __init__(self, pixels: Array, view: ScreenView, box: Sequence[float]) -> None:
+    def __init__(self, pixels: Array, view: ScreenView, box: Sequence[float], run: Sequence[Array] = ()) -> None:
+        """A `run` of frames from the same time gives the mean light, where a lamp makes the whole picture pulse."""
         height, width = pixels.shape[:2]
         self.view = view
         self._box = clipped(np.array(box).round().astype(int), width, height)
@@ -57,20 +59,27 @@ class Reference:
         self._brightest = float(np.percentile(self._subject, _BRIGHTEST_PERCENTILE))
         # In a dark room a share of the level is less than the noise, so a change there counts for less.
         self._room_weight = min(float(np.median(self._room)) / DIMMEST_LEVEL, 1)
+        cell_px = (self._box[2:] - self._box[:2]) / _THUMBNAIL
+        down, across = np.gradient(self._subject)
+        self._sway = _SWAY_PX * np.hypot(across / cell_px[0], down / cell_px[1])
+        self.is_averaged = bool(run)
+        self._mean_light = np.mean([self._light_in(each)[0] for each in run], 0) if run else np.zeros(3)
 
     def change_in(self, pixels: Array) -> Change:
         """Compare a frame of the same station."""
+        light, bands, screen_change = self._light_in(pixels)
+        return Change(self._has_moved(pixels, bands, screen_change), *(light - self._mean_light).tolist())
+
+    def _light_in(self, pixels: Array) -> tuple[Array, Bands, float]:
+        """The three measures of a `Change`, the bands, and how much more light the screen gives."""
         bands = find_bands(sampled(pixels), self._room, self._is_room)
         screen_change = self._light_on_screen(pixels) - self._screen_light
         then = float(self._surround.mean())
         banded = float((self._surround * bands.at(*self.view.band(pixels.shape), pixels.shape)).mean())
         excess = _excess(self.view.surround(pixels).mean(), banded, _SPILL_AROUND * screen_change)
-        return Change(
-            self._has_moved(pixels, bands, screen_change),
-            float(np.log(bands.overall)) * self._room_weight,
-            float(np.log1p(excess / max(banded, DIMMEST_LEVEL + 1))),
-            float(np.log((banded + 1) / (then + 1))),
-        )
+        room = np.log(bands.overall) * self._room_weight
+        near = np.log1p(excess / max(banded, DIMMEST_LEVEL + 1))
+        return np.array([room, near, np.log((banded + 1) / (then + 1))]), bands, screen_change
 
     def _has_moved(self, pixels: Array, bands: Bands, screen_change: float) -> bool:
         """Whether the subject looks different by more than flicker, exposure and the screen's own light explain."""
@@ -91,7 +100,7 @@ class Reference:
         noise_sd = SD_PER_MEDIAN_DEVIATION * np.median(np.abs(now - expected))
         allowed = np.clip(max(_CHANGED_BY * self._brightest, _CHANGED_SDS * noise_sd), *_CHANGED_LEVELS)
         excess = np.abs(_excess(now, expected, self._spill[is_beside] * screen_change))
-        is_changed = excess > np.hypot(allowed, _UNEVEN_SHARE * (gains - 1) * then)
+        is_changed = excess > np.hypot(np.hypot(allowed, self._sway[is_beside]), _UNEVEN_SHARE * (gains - 1) * then)
         return bool(np.mean(is_changed) > _MOVED_SHARE)
 
     def _light_on_screen(self, pixels: Array) -> float:

@@ -1,6 +1,6 @@
 """One attempt at one showing: present the picture, inspect its frames, and hand them to the recorder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -76,11 +76,11 @@ class Filmer:
         self.reference = None
         self._balance = None
 
-    def take_as_reference(self, station: StationRow, pixels: Array) -> None:
-        """Hold the station's showings against this frame."""
+    def take_as_reference(self, station: StationRow, pixels: Array, run: Sequence[Array] = ()) -> None:
+        """Hold the station's showings against this frame, and against the mean light of a `run` of frames."""
         assert self.view
         assert station.projected_box
-        self.reference = Reference(pixels, self.view, station.projected_box)
+        self.reference = Reference(pixels, self.view, station.projected_box, run)
 
     def film(self, station: StationRow, position: int, name: str | None, attempt: int) -> set[Flag]:
         """Record one attempt at a showing, and give its flags."""
@@ -101,7 +101,7 @@ class Filmer:
                 if not is_reference:
                     inspection.see(frame, view)
                 elif not self.protocol.free_form:
-                    self.take_as_reference(station, frame.pixels)
+                    self.take_as_reference(station, frame.pixels, proof.first_frames)
                 yield frame.pixels, {"captured_at": frame.captured_at, **columns}
 
         def verdict() -> dict[str, Any]:

@@ -88,7 +88,7 @@ def _measure(rig: Rig, mounting: Mounting, presenter: Presenter, rehearsal: Rehe
         return list(presenter.record(view, canvas, expected, count, proof)), expected, proof
 
     (grey,), _, proof = show("grey", 1)
-    reference = Reference(grey.pixels, view, projected_box(view, rig, mounting))
+    reference = Reference(grey.pixels, view, projected_box(view, rig, mounting), proof.first_frames)
     latencies_ms = [proof.latency_ms]
     distinct_fps = []
     flags = set()

@@ -130,6 +130,9 @@ class Visitor:
 
     def _add_station(self, station: Station, view: ScreenView) -> StationRow:
         measured = self.filmer.measure(view)
+        if station.pose and measured.misses(station.pose, self._protocol.tolerance):
+            # Flicker and compression can mislead one look at a small screen, but seldom two in the same way.
+            measured = measured.confirmed_by(self.filmer.measure(self.filmer.locate()))
         advice = measured.advice(station.pose, self._protocol.tolerance) if station.pose else ""
         if advice:
             self._warn(

@@ -10,8 +10,10 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from labapp.analysis.tables import load_results
 from labapp.errors import DeviceError, InputError, RigError
 from labapp.protocol.rig_file import CameraSettings, ScreenSettings
+from labapp.protocol.screen_match import stored_matches
 from labapp.rig.camera import OpenCvCamera
 from labapp.rig.monitor import Monitor
 from labapp.store.frames import decode
@@ -78,8 +80,10 @@ def test_each_frame_of_a_late_stream_shows_its_own_patch(desktop, tmp_path, lab,
 
     recorded = [showing for showing in showings(lab) if showing.patch]
     assert len(recorded) == 5
+    (match,) = stored_matches(load_results(lab, 1).session.devices)  # A grab's white is at the ceiling.
     shown = {
-        showing.patch.name: np.asarray(
+        showing.patch.name: match.scale
+        * np.asarray(
             Image.fromarray(decode((lab.folder / showing.patch.shown_file).read_bytes())).resize(
                 (width, height), Image.Resampling.BOX
             ),

@@ -81,6 +81,11 @@ def test_advice_names_only_what_is_measurably_off():
     assert Measured((3, 0, 4), (0.1, 1, 4.5)).advice(Pose(3), Tolerance(angle_deg=1)) == ""
 
 
+def test_only_axes_that_two_looks_agree_on_are_kept():
+    first, second = Measured((5.8, -5.0, 2.0), (0.2, 3.0, 2.0)), Measured((5.6, 10.0, None), (0.1, 3.0, None))
+    assert first.confirmed_by(second) == Measured((5.8, None, None), (0.2, None, None))
+
+
 def test_the_boards_pose_in_real_photographs_reprojects_within_a_pixel():
     folder = needs.data("formats/charuco")
     stored = cv2.FileStorage(str(folder / "tutorial_camera_charuco.yml"), cv2.FILE_STORAGE_READ)

@@ -66,6 +66,13 @@ def test_a_hard_room_records_everything_and_flags_only_real_faults(tmp_path, key
     assert [faulty[f"{fault} flagged"] for fault in FAULTS] == [1, 1, 1]
 
 
+def test_a_lamp_that_makes_the_whole_picture_pulse_is_no_change_of_light(tmp_path, lab, monkeypatch):
+    monkeypatch.setattr("labapp.rig.virtual.simulator._READOUT_SHARE", 0.01)
+    results = recorded(tmp_path, lab, small_rig(room="flickering-lamps"), frames=8)
+    assert np.ptp([pixels[:40, :40].mean() for pixels in stored_frames(lab, showings(lab)[1])]) > 20
+    assert (results.overview.showings, showings(lab, retaken=True)) == (2, [])
+
+
 def test_a_bright_screen_is_scaled_and_the_subject_is_not_darkened(tmp_path, lab):
     frames, scales = [], []
     for gain in (0.9, 6):
