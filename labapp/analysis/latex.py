@@ -43,7 +43,8 @@ def booktabs(lines: list[list[str]], caption: str) -> str:
     return "\n".join(
         [
             r"% Needs \usepackage{booktabs}.",
-            *(r"\begin{table}", r"\centering\small", rf"\caption{{{caption}}}"),
+            *(r"\begin{table}", r"\centering\footnotesize\setlength{\tabcolsep}{3pt}"),
+            rf"\caption{{{caption}}}\smallskip",
             rf"\begin{{tabular}}{{l{'r' * (len(lines[0]) - 1)}}}",
             *(r"\toprule", heading, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""),
         ]
