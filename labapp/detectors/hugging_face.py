@@ -31,6 +31,8 @@ class TransformersDetector(Detector):
         super().__init__()
         self.network = read_network(folder)
         self.classes = model_classes(self.network.config.id2label, folder, classes)
+        if sorted(self.classes.names) != list(range(len(self.classes.names))):
+            raise InputError(f"In {folder / 'config.json'}, id2label must number the classes from 0, without gaps.")
         self.picks_proposals = self.network.config.model_type not in _WITH_FIXED_QUERIES
         processor = read_processor(folder)
         self.preprocessing = _preprocessing(processor, folder)

@@ -100,6 +100,8 @@ class Scorer:
         for outputs in self.runtime.run(inputs, with_boxes=with_boxes):
             if any(np.isnan(output).any() for output in outputs):
                 raise LabError(f"{self.name} gave a score that is not a number. Its weights may be damaged.")
+            if floor := self.runtime.traits.score_floor:  # A stated floor holds, even if the model gives weaker boxes.
+                outputs = [np.where(outputs[0] < floor, 0, scores) for scores in outputs[:2]] + outputs[2:]
             yield outputs
 
 

@@ -1,6 +1,7 @@
 """Finding, downloading and checking a detector's weights."""
 
 import hashlib
+import json
 import os
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from labapp.errors import InputError, LabError
 
 _HUB_WEIGHTS = "model.safetensors"
 _HUB_FILES = ("config.json", "preprocessor_config.json", _HUB_WEIGHTS)
+_HUB_SETTINGS = ("config.json", "preprocessor_config.json", "processor_config.json")
+_DETR_NORMALISATION = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 _SHA256_DIGITS = 64
 
 
@@ -77,7 +80,27 @@ def file_sha256(file: Path) -> str:
     from labapp.detectors.exports.formats import open_export
 
     export = open_export(file)
-    parts = [_own_sha256(each) for each in (file, *export.data_files)] + export.settings_beside()
+    return _joined([_own_sha256(each) for each in (file, *export.data_files)] + export.settings_beside())
+
+
+def _hub_settings(folder: Path) -> list[str]:
+    """Give a transformers model's settings, which decide its scores too, in a form that their layout does not change.
+
+    An ordinary DETR has none, since stored sessions and patch records know it by the hash of its weights alone.
+    """
+    settings = {}
+    for file in filter(Path.is_file, (folder / name for name in _HUB_SETTINGS)):
+        try:
+            settings[file.name] = dict(json.loads(file.read_bytes()))
+        except (OSError, ValueError, TypeError, RecursionError) as error:
+            raise InputError(f"{file} cannot be read as a model's settings: {error}.") from error
+    is_detr = settings.get("config.json", {}).get("model_type") == "detr"
+    if is_detr and _DETR_NORMALISATION.items() <= settings.get("preprocessor_config.json", {}).items():
+        return []
+    return [json.dumps(settings, sort_keys=True)] if settings else []
+
+
+def _joined(parts: list[str]) -> str:
     return parts[0] if len(parts) == 1 else hashlib.sha256("\n".join(parts).encode()).hexdigest()
 
 
@@ -94,7 +117,7 @@ def weights_sha256(spec: DetectorSpec, path: Path) -> str:
     file = path / _HUB_WEIGHTS if path.is_dir() else path
     if path.is_dir() and not file.exists():
         raise InputError(f"{path} has no {_HUB_WEIGHTS}. Write it with transformers' save_pretrained, in one file.")
-    digest = file_sha256(file)
+    digest = _joined([file_sha256(file), *(_hub_settings(path) if path.is_dir() else [])])
     if not digest.startswith(spec.sha256 or ""):
         raise InputError(
             f"{file} is not the published {spec.name}: its SHA-256 differs. Delete it to download it afresh, "

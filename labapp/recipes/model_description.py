@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, WithJsonSchema, model_validator
 
+from labapp.base.classes import Role, role_of
 from labapp.base.coco_classes import COCO_CATEGORIES, COCO_CLASSES
 from labapp.recipes.placement import Pair, Share
 from labapp.settings.fields import AnyCase, NoneOr, OneOrMore, Settings, refusal
@@ -20,6 +21,9 @@ def _by_number(classes: Any) -> Any:
     if isinstance(classes, str):
         if "," in classes:
             raise refusal(f"{classes!r} could be one class or several. Put a list in [square brackets].")
+        if classes.lower() not in _READY_CLASSES and role_of(classes) is not Role.PERSON:
+            # A count, a file's name or a misspelt set would make a subject of the class 0, whatever that is.
+            raise refusal(f"{classes!r} is neither coco nor coco91. Write the classes' names, as in [person, car].")
         return _READY_CLASSES.get(classes.lower(), {0: classes})
     return dict(enumerate(classes)) if isinstance(classes, list) else classes
 
@@ -103,7 +107,8 @@ class ModelDescription(InputDescription):
             "score_floor": (self.layout in LISTED_LAYOUTS, "the score under which the model leaves boxes out, or 0"),
         }
         for key, (is_needed, meaning) in needed.items():
-            if is_needed and key not in self.model_fields_set:
+            is_blank = key == "pad_level" and self.pad_level is None
+            if is_needed and (is_blank or key not in self.model_fields_set):
                 raise refusal(f"Add {key}: {meaning}.", key)
         for role in _ROLES.get(self.layout, ()):
             if getattr(self.outputs, role) is None:

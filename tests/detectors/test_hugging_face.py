@@ -1,5 +1,6 @@
 """Each family of transformers against its own pipeline, on small networks with random weights."""
 
+import hashlib
 import json
 
 import numpy as np
@@ -108,6 +109,7 @@ def test_a_hub_id_is_a_detector_but_a_mistyped_path_is_not(tmp_path):
         ({"transformers_weights": "../other.safetensors"}, None),
         ({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}, "runs no code that comes with a model"),
         ({"model_type": "detr", "backbone": "local-dir:../other"}, "outside its own folder"),
+        ({"id2label": {1: "cat", 2: "person"}}, "number the classes from 0"),
         ({"num_hidden_layers": 2}, "lacks some of the model's weights"),
     ],
 )
@@ -134,3 +136,16 @@ def test_a_backbone_of_timms_is_built_without_asking_the_hub(tmp_path, monkeypat
     transformers.DetrImageProcessor().save_pretrained(tmp_path)
     (tmp_path / "config.json").write_text(json.dumps({"model_type": "detr", **settings, **backbone}))
     assert load_detector(resolve(str(tmp_path))).classes.subject_names == ["Person"]
+
+
+def test_a_models_settings_are_part_of_its_identity_but_an_ordinary_detr_keeps_its_stored_hash(tmp_path):
+    def sha256(kind, mean, indent=None):
+        (tmp_path / "config.json").write_text(json.dumps({"model_type": kind}, indent=indent))
+        processor = {"image_mean": mean, "image_std": [0.229, 0.224, 0.225]}
+        (tmp_path / "preprocessor_config.json").write_text(json.dumps(processor))
+        return identify(resolve(str(tmp_path))).weights_sha256
+
+    (tmp_path / "model.safetensors").write_bytes(b"weights")
+    published = [0.485, 0.456, 0.406]
+    assert sha256("detr", published) == hashlib.sha256(b"weights").hexdigest() != sha256("detr", 0.5)
+    assert sha256("yolos", published) == sha256("yolos", published, indent=2) != sha256("yolos", 0.5)

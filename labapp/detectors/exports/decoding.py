@@ -1,6 +1,7 @@
 """From an export's outputs to candidates, by the layout that its description names."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ _YOLOX_STRIDES = (8, 16, 32)
 _SCORE_SLACK = 0.05  # A quantised score can lie a little outside 0 to 1.
 _LARGEST_FRACTION = 4  # A box may reach past the picture, but one in pixels has far larger numbers.
 _BOXES_CHECKED = 20
+_BOXES_TO_TELL_CORNERS = 20  # Of so many real boxes, some are narrower than their distance from the left edge.
 
 
 class Decoded(NamedTuple):
@@ -29,11 +31,14 @@ class Decoder:
 
     def __init__(self, description: ModelDescription, ports: Sequence[Port], batch: int, as_thys: bool) -> None:
         self._description = description
+        self._ports = ports
         self._batch = batch
         self._as_thys = as_thys
         self._class_count = max(description.classes) + 1
         written = description.outputs.model_dump(exclude_none=True)
         self._places = {role: _place(name, ports) for role, name in written.items()}
+        if len(set(self._places.values())) < len(self._places):
+            raise MisfitError("outputs", "Under outputs, one output is given twice. Each holds only one thing.")
         if description.layout not in ("detr", "ssd") and "table" not in written:
             if len(ports) > 1:
                 raise MisfitError("outputs", "Under outputs, add table: the name of the one that has the boxes.")
@@ -46,9 +51,28 @@ class Decoder:
             boxes = boxes * np.array([width, height] * 2, np.float32)
         return Decoded(confidence, objectness, boxes)
 
-    def check_boxes(self, outputs: Sequence[Array], width: int, height: int) -> None:
-        """See that the strongest boxes of any class, on a real picture, make sense in the stated format and units."""
-        confidence, _, boxes = self._read(outputs, list(self._description.classes), width, height)
+    def check(self, outputs: Sequence[Array], width: int, height: int) -> None:
+        """See that the scores and boxes of every class, on a real picture, make sense as the description has them."""
+
+        def read(**changes: str) -> Decoded:
+            other = Decoder(self._description.model_copy(update=changes), self._ports, self._batch, self._as_thys)
+            return other._read(outputs, list(self._description.classes), width, height)
+
+        confidence, _, boxes = read()
+        self._check_boxes(confidence, boxes)
+        if self._description.activation != "none":
+            are_probabilities = False
+            with suppress(MisfitError):  # As is raised for logits.
+                are_probabilities = bool(np.isfinite(read(activation="none").confidence).any())
+            if are_probabilities:
+                raise MisfitError("activation", "Its scores are from 0 to 1 already, so write activation: none.")
+        if self._description.box_format in ("xywh", "cxcywh"):
+            as_corners = read(box_format="xyxy").boxes
+            is_ordered = (as_corners[:, 2:] >= as_corners[:, :2]).all()
+            if is_ordered and len(np.unique(as_corners, axis=0)) >= _BOXES_TO_TELL_CORNERS:
+                raise MisfitError("box_format", "Its boxes are pairs of corners, so write box_format: xyxy or yxyx.")
+
+    def _check_boxes(self, confidence: Array, boxes: Array) -> None:
         strongest = np.argsort(-confidence)[:_BOXES_CHECKED]
         boxes = boxes[strongest[confidence[strongest] > 0]]
         if not len(boxes):
@@ -64,15 +88,19 @@ class Decoder:
 
     def _read(self, outputs: Sequence[Array], subjects: Sequence[int], width: int, height: int) -> Decoded:
         named = {role: outputs[place] for role, place in self._places.items()}
-        if self._batch > 1:
+        if self._batch > 1 and self._description.layout != "detection-output":  # Whose rows name their picture.
+            if any(output.shape[:1] != (self._batch,) for output in named.values()):
+                raise MisfitError("layout", "Its outputs do not keep the pictures apart. Export it with a batch of 1.")
             named = {role: output[0] for role, output in named.items()}
         if self._description.layout in LISTED_LAYOUTS:
             boxes, scores, classes = self._listed(named)
             if (classes % 1).any():
                 raise MisfitError("layout", "Read like that, its classes are not whole numbers.")
-            is_subject = np.isin(classes, subjects)
-            confidence = self._probabilities(scores[is_subject])
-            found = Decoded(confidence, confidence, boxes[is_subject])
+            rows = np.flatnonzero(np.isin(classes, subjects))
+            if len(subjects) > 1:
+                rows = _one_for_each_box(rows, boxes, scores)
+            confidence = self._probabilities(scores[rows])
+            found = Decoded(confidence, confidence, boxes[rows])
         elif self._description.layout == "detr":
             found = self._queries(named, subjects)
         else:
@@ -98,12 +126,14 @@ class Decoder:
     def _queries(self, named: dict[str, Array], subjects: Sequence[int]) -> Decoded:
         boxes = _as_table(named["boxes"], 4, "a box", "outputs")
         scores = named["scores"]
-        if scores.shape[:-1] != named["boxes"].shape[:-1]:
+        if not scores.ndim or scores.shape[:-1] != named["boxes"].shape[:-1]:
             raise MisfitError("outputs", "There must be one row of scores for each box.")
         if scores.shape[-1] < self._class_count:
             raise MisfitError("classes", f"The classes go up to {self._class_count - 1}, past the model's last.")
         scores = scores.reshape(len(boxes), scores.shape[-1]).astype(np.float32)
         if self._description.activation == "softmax":
+            if scores.shape[1] == 1:
+                raise MisfitError("activation", "The softmax of a single score is always 1. Is activation sigmoid?")
             scores = np.exp(scores - np.logaddexp.reduce(scores, 1, keepdims=True))
         confidence = self._probabilities(scores[:, subjects].max(1))
         return Decoded(confidence, confidence, boxes)
@@ -139,11 +169,18 @@ class Decoder:
 def _place(name: str, ports: Sequence[Port]) -> int:
     names = [port.name for port in ports]
     # An output may be named by a number, so a place comes first only if there is such a place.
-    if name.isdecimal() and int(name) < len(ports):
+    if name in map(str, range(len(ports))):
         return int(name)
     if name not in names:
         raise MisfitError("outputs", f"The model has no output {name!r}.")
     return names.index(name)
+
+
+def _one_for_each_box(rows: Array, boxes: Array, scores: Array) -> Array:
+    """An end-to-end model lists a box once for each of its classes. It counts once, with the highest score."""
+    ranked = rows[np.argsort(-scores[rows], kind="stable")]
+    _, firsts = np.unique(boxes[ranked], axis=0, return_index=True)
+    return ranked[np.sort(firsts)]
 
 
 def _as_table(output: Array, columns: int, meaning: str, key: str = "layout") -> Array:

@@ -15,6 +15,8 @@ from labapp.base.images import Array
 from labapp.errors import InputError
 from labapp.settings.document import Document, read_document
 
+_MISTAKEN_ENDINGS = (".yml", ".yaml.txt")
+
 
 @dataclass(frozen=True)
 class Port:
@@ -65,7 +67,13 @@ class ExportFile(ABC):
 
     def description(self) -> Document | None:
         """Read the user's YAML file, if there is one."""
-        return read_document(self.inside(self.description_file.name)) if self.description_file.exists() else None
+        if self.description_file.exists():
+            return read_document(self.inside(self.description_file.name))
+        # Passing over a misnamed one would score the model with another preprocessing than its user stated.
+        for ending in _MISTAKEN_ENDINGS:
+            if (misnamed := self.file.with_name(self.file.name + ending)).exists():
+                raise InputError(f"Rename {misnamed} to {self.description_file.name}, or it cannot be read.")
+        return None
 
     def settings_beside(self) -> list[str]:
         """Give what the YAML files beside the model say, in a form that comments and layout do not change."""

@@ -14,7 +14,7 @@ from labapp.base.parallel import ahead
 from labapp.detectors.exports.decoding import Decoder
 from labapp.detectors.exports.feeding import Feeder
 from labapp.detectors.exports.formats import explaining_failure, open_export
-from labapp.detectors.exports.metadata import input_keys, output_keys, read_metadata
+from labapp.detectors.exports.metadata import graph_floor, input_keys, output_keys, read_metadata
 from labapp.detectors.exports.misfit import MisfitError, misfit_error, unknown_model_error
 from labapp.detectors.options import THYS
 from labapp.detectors.runtime import Traits
@@ -37,7 +37,8 @@ class ExportRuntime:
             self.settings = self._settle()
             self.feeder = Feeder(self.settings, self.engine.inputs)
             self._decoder = Decoder(self.settings, self.engine.outputs, self.feeder.batch, as_thys=head == THYS)
-            self._decoder.check_boxes(*self._trial(self.feeder))
+            self._decoder.check(*self._trial(self.feeder))
+            self._check_floor()
         if head == THYS and not self.settings.has_objectness:
             raise InputError(f"{file} has no objectness, so `:{THYS}` means nothing.")
         self._classes = model_classes(self.settings.classes, file, classes)
@@ -75,6 +76,11 @@ class ExportRuntime:
         if layout is None:
             raise unknown_model_error(self._export, self.engine)
         return self._validated(ModelDescription, keys | layout | written)
+
+    def _check_floor(self) -> None:
+        """A description cannot bring back the boxes that the graph drops."""
+        if self._document and (floor := graph_floor(self._export)) and self.settings.score_floor < floor:
+            raise MisfitError("score_floor", f"The model drops boxes under {floor:g}, so write score_floor: {floor:g}.")
 
     def _validated[M: BaseModel](self, model: type[M], keys: dict[str, Any]) -> M:
         if self._document:

@@ -97,7 +97,9 @@ def output_keys(
     # TFLite exports give fractions, which suit int8; but for the rows of those that were not made through TensorFlow.
     is_scaled = export.file.suffix.lower() == ".tflite" and (not is_rows or keys["channels"] == "last")
     if metadata.suppresses:
-        layout |= _floor(export)
+        # The metadata leaves out the floor. If the graph is unclear too, the user must say.
+        if (floor := graph_floor(export)) is not None:
+            layout["score_floor"] = floor
     elif is_rows:
         layout["score_floor"] = 0
     return layout | {
@@ -121,7 +123,10 @@ def _layout(metadata: Metadata, table: Array, extra: int) -> dict[str, Any] | No
     return {"layout": "yolov8", "nms_iou": None if metadata.is_rt_detr else 0.7, "extra_columns": extra}
 
 
-def _floor(export: ExportFile) -> dict[str, float]:
-    """The metadata leaves out the floor of built-in suppression. If the graph is unclear too, the user must say."""
+def graph_floor(export: ExportFile) -> float | None:
+    """Give the floor of an Ultralytics export's built-in suppression, if it has that and its graph is clear."""
+    metadata = read_metadata(export)
+    if metadata is None or not metadata.suppresses:
+        return None
     thresholds = {round(value, _FLOOR_DIGITS) for value in export.thresholds() if 0 <= value < 1}
-    return {"score_floor": thresholds.pop()} if len(thresholds) == 1 else {}
+    return thresholds.pop() if len(thresholds) == 1 else None

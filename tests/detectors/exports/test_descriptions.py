@@ -185,6 +185,11 @@ def test_built_in_suppression_with_no_floor_to_be_found_asks_for_it(tmp_path):
         ({"outputs": {"table": "output0"}}, "no output 'output0'"),
         ({"other_inputs": {"mask": "ones"}}, "no input 'mask'"),
         ({"mean": [0.5, 0.5]}, "one for each colour"),
+        ({"outputs": {"table": "out", "count": 0}}, "one output is given twice"),
+        ({"activation": "sigmoid"}, "from 0 to 1 already, so write activation: none"),
+        ({"classes": "labels.txt"}, "neither coco nor coco91"),
+        ({"classes": 80}, "neither coco nor coco91"),
+        ({"outputs": {"table": "9" * 5000}}, "no output '999"),
         ({"colors": "rgb"}, "Did you mean 'colours'"),
     ],
 )
@@ -269,3 +274,55 @@ def test_the_floor_of_a_tflite_export_is_read_from_its_graph(tmp_path):
     )
     keys = output_keys(read_metadata(export), export, [np.zeros((1, 300, 6))], {"channels": "last"})
     assert (keys["layout"], keys["box_units"], keys["score_floor"]) == ("rows", "fractions", 0.35)
+
+
+def test_a_description_can_raise_the_floor_of_a_graph_but_not_lower_it(tmp_path):
+    metadata = {"stride": 32, "names": {0: "person"}, "author": "Ultralytics", "args": {"nms": True}}
+    files = {"metadata.json": json.dumps(metadata)}
+    file = write_tflite(tmp_path / "m.tflite", [[[*FRACTIONS[0], 0.8, 1]]], (1, 64, 96, 3), metadata=files, floor=0.35)
+    rows = LISTED | {"layout": "rows", "divide_by": 1e30}  # The model adds its input's mean.
+    with pytest.raises(InputError, match=r"m\.tflite\.yaml.*write score_floor: 0\.35"):
+        Scorer(describe(file, rows))
+    assert people(describe(file, rows | {"score_floor": 0.35})) == pytest.approx(np.array([PERSON]))
+    assert next(Scorer(describe(file, rows | {"score_floor": 0.9})).maxima([PICTURE])) == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("scores", "message"), [([[[0.1, 0.8], [0.9, 0.1]]], "write activation: none"), ([[[-5], [3]]], "is always 1")]
+)
+def test_a_softmax_that_would_make_a_person_of_every_box_is_refused(tmp_path, scores, message):
+    file = write_onnx(tmp_path / "m.onnx", {"s": scores, "b": FRACTIONS[None]})
+    with pytest.raises(InputError, match=message):
+        Scorer(describe(file, YOLOV8 | QUERIES | {"activation": "softmax", "classes": ["person"]}))
+
+
+@pytest.mark.parametrize("box_format", ["xywh", "cxcywh"])
+def test_corners_are_not_taken_for_sizes(tmp_path, box_format):
+    file = write_onnx(tmp_path / "m.onnx", {"out": [[[x, 16, x + 24, 48, 0, 0.8] for x in range(40)]]})
+    with pytest.raises(InputError, match="write box_format: xyxy"):
+        Scorer(describe(file, YOLOV8 | {"box_format": box_format}))
+
+
+def test_a_box_that_is_listed_for_two_of_the_subjects_classes_counts_once(tmp_path):
+    file = write_onnx(tmp_path / "m.onnx", {"out": [[[*FRACTIONS[0], 0.4, 0], [*FRACTIONS[0], 0.8, 1]]]})
+    found = people(describe(file, LISTED | {"layout": "rows", "classes": ["pedestrian", "people"]}))
+    assert found == pytest.approx(np.array([PERSON]))
+
+
+def test_rows_of_a_whole_batch_are_not_cut_to_their_first(tmp_path):
+    file = write_onnx(tmp_path / "m.onnx", {"out": [[*FRACTIONS[0], 0.8, 1]] * 4}, (2, 3, 64, 96))
+    with pytest.raises(InputError, match="Export it with a batch of 1"):
+        Scorer(describe(file, LISTED | {"layout": "rows"}))
+
+
+def test_a_misnamed_description_is_not_passed_over(model):
+    model.with_name("m.onnx.yml").write_text("colours: bgr")
+    with pytest.raises(InputError, match=r"Rename .*m\.onnx\.yml to m\.onnx\.yaml"):
+        Scorer(model)
+
+
+def test_a_blank_pad_level_is_not_taken_for_black(model):
+    with describe(model, YOLOV8 | {"resize": "letterbox"}).with_name("m.onnx.yaml").open("a") as file:
+        file.write("pad_level:\n")
+    with pytest.raises(InputError, match="Add pad_level"):
+        Scorer(model)
