@@ -69,17 +69,17 @@ def export(
         )
 
 
-def load_frames(session: Sessions = "latest", lab: LabArgument = None) -> pd.DataFrame:
+def load_frames(session: Sessions = "latest", lab: LabArgument = None, threshold: float = THRESHOLD) -> pd.DataFrame:
     """Give the frames.csv of one or several sessions: a row for each frame and detector."""
     with opened(lab) as store, store.reading() as db:
-        every = tables.read_sessions(db, session_keys(session))
+        every = tables.read_sessions(db, session_keys(session), threshold)
         parts = [part[tables.FRAME_COLUMNS] for results in every for part in tables.frame_tables(db, results)]
     return pd.concat(parts, ignore_index=True)
 
 
-def load_summary(session: Sessions = "latest", lab: LabArgument = None) -> pd.DataFrame:
+def load_summary(session: Sessions = "latest", lab: LabArgument = None, threshold: float = THRESHOLD) -> pd.DataFrame:
     """Give the summary.csv of one or several sessions: a row for each detector, subject, pose and patch."""
-    parts = [tables.summary(results.showings) for results in _load(session, lab, THRESHOLD)]
+    parts = [tables.summary(results.showings) for results in _load(session, lab, threshold)]
     return pd.concat(parts, ignore_index=True)
 
 

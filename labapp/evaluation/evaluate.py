@@ -68,7 +68,7 @@ def evaluate(
     datasets = labels.datasets(scorers)
     dataset = datasets[scorers[0].name]
     cautions = patch_cautions(shown, dataset, {scorer.name: scorer.identity.weights_sha256 for scorer in scorers})
-    cautions += labels.cautions
+    cautions += labels.cautions(scorers)
     for text in texts(cautions):
         warn(text)
     # What a function's results depend on cannot be known, so they are never used again.
@@ -85,10 +85,16 @@ def evaluate(
     return evaluation
 
 
-def _unfinished_work(out: Path) -> Path:
-    """Give the folder in which an evaluation into `out` saves its passes, so that it can go on if it is stopped."""
+def _unfinished_work(out: Path) -> Path | None:
+    """Make the folder in which an evaluation into `out` saves its passes, so that it can go on if it is stopped."""
     digest = hashlib.sha256(os.fsencode(f"{version('labapp')} {out}")).hexdigest()
-    return cache_folder() / "evaluations" / digest
+    folder = cache_folder() / "evaluations" / digest
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        warn(f"Cannot write to {cache_folder()}: {error.strerror}. If this evaluation is stopped, it begins anew.")
+        return None
+    return folder
 
 
 def run_evaluation(

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from labapp.base.classes import NoPersonError
+from labapp.base.classes import NoPersonError, Role, role_of
 from labapp.datasets.dataset import Dataset, read_dataset
 from labapp.datasets.subjects import with_subjects
 from labapp.detectors.registry import DetectorSpec
@@ -18,9 +18,8 @@ class LabelsByDetector:
 
     def __init__(self, data: str | Path, specs: Sequence[DetectorSpec]) -> None:
         self._data = data
-        self._specs = specs
         self._by_classes: dict[tuple[str, ...], Dataset] = {}
-        self.cautions: list[Caution] = []
+        self._doubts: dict[tuple[str, ...], str] = {}
         for spec in specs:
             if spec.classes:
                 self._read(spec.classes)
@@ -29,16 +28,28 @@ class LabelsByDetector:
                     self._read(())
 
     def datasets(self, scorers: Sequence[Scorer]) -> dict[str, Dataset]:
-        """Give each detector's dataset, by its name. Labels without people give the classes that the models count."""
-        known = filter(None, (scorer.runtime.traits.classes for scorer in scorers))
-        counted = tuple(sorted({name for classes in known for name in classes.subject_names}))
-        return {scorer.name: self._by_classes.get(scorer.spec.classes) or self._read(counted) for scorer in scorers}
+        """Give each detector's dataset, by its name."""
+        return {scorer.name: self._read(_classes_of(scorer)) for scorer in scorers}
+
+    def cautions(self, scorers: Sequence[Scorer]) -> list[Caution]:
+        """After `datasets`, name the detectors that are judged on people because the labels lack their classes."""
+        return [
+            Caution(text, OTHER_CLASS, detector=scorer.name)
+            for scorer in scorers
+            if (text := self._doubts.get(_classes_of(scorer)))
+        ]
 
     def _read(self, classes: tuple[str, ...]) -> Dataset:
         def note(text: str) -> None:
-            names = [spec.name for spec in self._specs if spec.classes == classes]
-            self.cautions += [Caution(text, OTHER_CLASS, detector=name) for name in names]
+            self._doubts[classes] = text
 
         if classes not in self._by_classes:
             self._by_classes[classes] = with_subjects(classes, partial(read_dataset, self._data), note)
         return self._by_classes[classes]
+
+
+def _classes_of(scorer: Scorer) -> tuple[str, ...]:
+    """Give the classes that were chosen, or else a model's only class if that is not named as people are."""
+    if scorer.spec.classes or not (classes := scorer.runtime.traits.classes):
+        return scorer.spec.classes
+    return tuple(name for name in classes.subject_names if role_of(name) is not Role.PERSON)

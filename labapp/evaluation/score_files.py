@@ -12,7 +12,7 @@ from labapp.base import images
 from labapp.base.images import Array, read_every_frame
 from labapp.base.outputs import result_file
 from labapp.base.parallel import ahead, copies
-from labapp.base.progress import counted, notify, with_current_listener
+from labapp.base.progress import counted, notify, warn, with_current_listener
 from labapp.base.text import as_cell
 from labapp.datasets import video
 from labapp.datasets.listing import files_under, walk
@@ -61,6 +61,9 @@ def score_files(
         draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
     ):
         scorers = [Scorer(spec, device) for spec in specs]
+        for scorer in scorers:
+            if floor := scorer.runtime.traits.score_floor:
+                warn(f"{scorer.name} hides boxes under {floor:g}, so a lower score is written as 0.")
         table = csv.writer(file, lineterminator="\n")
         table.writerow(COLUMNS)
         scored = chain.from_iterable(_rows(stream, scorers) for stream in _streams(files, problems))

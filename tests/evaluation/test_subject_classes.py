@@ -76,3 +76,20 @@ def test_a_model_of_one_class_needs_no_option_for_labels_of_that_class(tmp_path)
     assert results[["people", "ap"]].to_numpy().tolist() == [[1, 100]]
     with pytest.raises(api.InputError, match="no class named 'cat'"):
         api.evaluate([], [write_model(tmp_path / "m.onnx", ["cat"])], folder, "coco", QUICK)
+
+
+@pytest.mark.parametrize("third", ["cat", "person"])
+def test_a_model_of_one_class_is_judged_on_that_class_whatever_else_is_labelled_or_evaluated(tmp_path, third):
+    folder = write_labels(tmp_path / "data", "coco", ["dog", "item", third])
+    detectors = [write_model(tmp_path / f"{name}.onnx", [name]) for name in ("dog", "item")]
+    results = api.evaluate([], detectors, folder, "coco", QUICK).results
+    assert results[["people", "ap"]].to_numpy().tolist() == [[1, 100], [1, 0]]
+
+
+def test_a_model_of_one_class_that_is_judged_on_people_is_said_to_be_even_without_a_cache(tmp_path, monkeypatch):
+    folder = write_labels(tmp_path / "data", "coco", ["person"])
+    monkeypatch.setenv("LABAPP_CACHE", str(folder / "a.png" / "cache"))
+    monkeypatch.setattr("labapp.evaluation.outputs._figures", lambda *_: [])
+    done = api.evaluate([], [write_model(tmp_path / "m.onnx", ["item"])], folder, "coco", QUICK, out=tmp_path / "out")
+    assert done.results["ap"].tolist() == [100]
+    assert "no class named 'item'" in done.results["caution"][0]

@@ -7,7 +7,9 @@ from typing import Any
 from labapp.base.boxes import Box
 from labapp.base.child import Child
 from labapp.base.images import Array
-from labapp.base.progress import notify
+from labapp.base.metrics import THRESHOLD
+from labapp.base.progress import notify, warn
+from labapp.detectors.floors import stored_floor
 from labapp.detectors.identity import DetectorIdentity
 from labapp.detectors.registry import FUNCTION_SOURCE, DetectorSpec
 from labapp.detectors.scores import Scores
@@ -47,6 +49,8 @@ class LoadedDetectors:
         """Load a detector, and give its provenance."""
         notify(f"Loading {spec.name}…")
         provenance = self._load(spec)
+        if (floor := stored_floor(provenance["preprocessing"])) > THRESHOLD:
+            warn(f"{spec.name} hides boxes under {floor:g}, so this session's results need --threshold {floor:g}.")
         self._specs.append(spec)
         self.provenances.append(provenance)
         return provenance

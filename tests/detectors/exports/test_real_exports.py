@@ -120,6 +120,14 @@ def test_a_session_is_run_with_an_export_and_rescored_with_its_int8_form_and_a_f
     contrasts = api.load_contrasts(session.id, lab)
     assert {"fixed.onnx", "int8.onnx"} in [set(pair) for pair in contrasts[["level", "other"]].to_numpy()]
 
+    told = []
+    api.rescore(session.id, export("nms.onnx"), lab=lab, tell=told.append)
+    assert any("need --threshold 0.3" in str(each) for each in told)
+    for load in (api.load_frames, api.load_summary):
+        with pytest.raises(InputError, match=r"hides every box under 0\.3"):
+            load(session.id, lab)
+        assert "nms.onnx" in set(load(session.id, lab, threshold=0.3)["detector"])
+
 
 def test_the_commands_describe_and_score_an_export(export, labapp, tmp_path):
     file = export("fixed.onnx")
