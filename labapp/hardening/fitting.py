@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from labapp.base.allocator import keep_freed_memory
-from labapp.base.classes import Role, only_classes, person_classes, role_of
+from labapp.base.classes import only_classes, person_classes
 from labapp.base.images import Array
 from labapp.base.progress import Progress, counted, report, warn
 from labapp.base.shared_work import SharedResult
@@ -31,6 +31,7 @@ from labapp.recipes.patch_record import checkpoint_path
 from labapp.recipes.training import TrainingRecipe, read_training_recipe
 from labapp.training.checkpoint import load_checkpoint, save_checkpoint
 from labapp.training.pictures import Pictures
+from labapp.training.subject_labels import subject_classes
 
 _ATTACKED_PICTURES = 1000  # Enough to train a patch on, and quick to find the people in.
 
@@ -65,19 +66,13 @@ def fit(
     hardened_on = [*network.args["hardened_on"], *(sample.fingerprint for sample in splits.train.samples)]
     if recipe.live and names != list(map(str, network.names.values())):
         warn("`live` hardening keeps the detector's own classes. To learn the data's, choose the recipe fine-tune.")
-    with only_classes(_subject_names(spec, network)), explaining_memory("Lower `batch`, as in --set batch=1."):
+    with only_classes(subject_classes(spec)), explaining_memory("Lower `batch`, as in --set batch=1."):
         if recipe.live:
             hardened = fit_live(spec, network, patches, splits, recipe, out, inputs, device)
         else:
             hardened = _fit_by_epochs(spec, network, names, patches, splits, recipe, out, inputs, device)
     write_network(hardened, image_px, out, hardened_on)
     checkpoint_path(out).unlink(missing_ok=True)
-
-
-def _subject_names(spec: DetectorSpec, network: Any) -> Sequence[str]:
-    """Give the classes that stand for people, or none if the usual rule finds them."""
-    first, *others = map(str, network.names.values())
-    return spec.classes or ([] if others or role_of(first) is Role.PERSON else [first])
 
 
 def _labelled(spec: DetectorSpec, splits: Splits, names: list[str], people: Sequence[int], device: str) -> Labelled:

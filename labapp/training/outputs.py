@@ -66,7 +66,7 @@ def publish(
     file = BytesIO()
     Image.fromarray(as_pixels(trainer.best)).save(file, "PNG")
     png = file.getvalue()
-    judged_by = read_evaluation_recipe("thys", {"other_sizes": [], "controls": [], "resamples": 100})
+    judged_by = _judging_recipe([*scorers, *export_scorers])
     scores = _held_out_scores(
         Patch("patch", False, png, out), [*scorers, *export_scorers], pictures.held_out_dataset, judged_by
     )
@@ -107,6 +107,15 @@ def publish(
     _write(out, {out.name: png, record_path(out).name: record_json, plot_path(out).name: plot})
     checkpoint_path(out).unlink()
     return record
+
+
+def _judging_recipe(scorers: Sequence[Scorer]) -> EvaluationRecipe:
+    """Where an export hides its weak boxes, all the detectors are judged at its floor, so that they compare."""
+    recipe = read_evaluation_recipe("thys", {"other_sizes": [], "controls": [], "resamples": 100})
+    floor = max(scorer.runtime.traits.score_floor for scorer in scorers)
+    return recipe.model_copy(
+        update={key: max(getattr(recipe, key), floor) for key in ("operating_score", "truth_score")}
+    )
 
 
 def _held_out_scores(

@@ -16,6 +16,12 @@ def source_for(detectors: Sequence[DetectorSpec], source: str | Path) -> Detecto
     spec = resolve(str(source))
     if not spec.has_gradients:
         raise InputError(f"{spec.name} has no gradients, so it cannot be a --source. Give the model before its export.")
+    if len(detectors) > 1 and (
+        any(each.has_gradients for each in detectors) or len({each.options for each in detectors}) > 1
+    ):
+        raise InputError(
+            "With --source, several detectors must all be exports of it, with the same classes and defences."
+        )
     export = next((each for each in detectors if not each.has_gradients), spec)
     classes = spec.classes or export.classes
     return spec.with_options(replace(spec.options, classes=classes, defences=spec.defences or export.defences))

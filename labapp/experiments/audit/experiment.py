@@ -6,6 +6,8 @@ from pathlib import Path
 
 from labapp.base.lasting_files import LastingFiles
 from labapp.datasets.splits import read_train_and_val
+from labapp.detectors.floors import require_above_floor
+from labapp.detectors.loadable import require_loadable
 from labapp.detectors.registry import resolve
 from labapp.evaluation.cautions import Caution
 from labapp.experiments.audit.plan import AuditPlan
@@ -46,6 +48,11 @@ class Audit:
         if source:  # An export keeps one of the heads, and does not say which.
             overrides = with_settings(overrides, **{"training.both_heads": True})
         self._plan = AuditPlan(train, val, name, overrides, patches=patches, hardened_on=hardened_on)
+        if spec.is_export and (traits := require_loadable(spec)):
+            evaluation = self._plan.evaluation
+            lowest = min(evaluation.operating_score, evaluation.truth_score)
+            what = "The lower of evaluation.operating_score and evaluation.truth_score"
+            require_above_floor(spec.name, traits.score_floor, lowest, what)
         self._judging = self._plan.judging("Audit", victim, model, self._plan.budget(victim, model))
         self.goals: list[Job] = [self._judging, *filter(None, [self._judging.of_source])]
         self.cautions: list[Caution] = []

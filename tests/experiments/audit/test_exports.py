@@ -45,12 +45,17 @@ def test_without_its_source_an_export_meets_only_ready_patches(export, tmp_path)
     assert result.table["patch"].tolist() == ["clean", "grey", "noise", "strong", "worst"]
 
 
-def test_a_patch_for_an_export_needs_its_source_and_is_scored_on_both(export, labapp, tmp_path):
-    command = ["train", "--detector", export, "--data", export.with_name("photos"), "--out", "p.png"]
+def test_a_patch_for_an_export_needs_its_source_and_is_scored_on_both_at_its_floor(export, labapp, tmp_path):
+    data = export.with_name("photos")
+    export = ultralytics_onnx(needs.model("yolov10n.pt"), tmp_path / "shipped.onnx", imgsz=192, nms=True, conf=0.3)
+    with pytest.raises(api.InputError, match=r"hides every box under 0\.3"):
+        api.plan_audit(export, data, tmp_path / "out", source="yolov10n")
+    command = ["train", "--detector", export, "--data", data, "--out", "p.png"]
     for key, value in small_training("strong").items():
         command += ["--set", f"{key}={value}"]
     assert "--source" in labapp(*command, status=2).stderr
     assert "cannot be a --source" in labapp(*command, "--source", export, status=2).stderr
+    assert "all be exports" in labapp(*command, "--detector", "yolov5n", "--source", "yolov10n", status=2).stderr
     labapp(*command, "--source", "yolov10n")
     record = api.read_record(tmp_path / "p.png")
     assert (list(record.scores), list(record.weights_sha256)) == (["yolov10n", "shipped.onnx"], ["yolov10n"])
