@@ -4,8 +4,18 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QComboBox, QFileDialog, QListWidget, QListWidgetItem, QWidget
+from PySide6.QtCore import QModelIndex, QPersistentModelIndex, Qt, Signal
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import (
+    QComboBox,
+    QFileDialog,
+    QListWidget,
+    QListWidgetItem,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QWidget,
+)
 
 from labapp.base.folders import PROTOCOLS
 from labapp.base.images import SUFFIXES
@@ -49,6 +59,20 @@ class FileChoice(QComboBox):
     def _ask(self) -> None:
         if file := QFileDialog.getOpenFileName(self, f"Open a {self._kind}", "", YAML_FILES)[0]:
             self.choose(Path(file))
+
+
+class OutlinedTickBoxes(QStyledItemDelegate):
+    """On a dark theme, Fusion gives an empty box in a list no outline that can be seen."""
+
+    def paint(
+        self, painter: QPainter, option: QStyleOptionViewItem, index: QModelIndex | QPersistentModelIndex
+    ) -> None:
+        super().paint(painter, option, index)
+        item = QStyleOptionViewItem(option)
+        self.initStyleOption(item, index)
+        box = option.widget.style().subElementRect(QStyle.SubElement.SE_ItemViewItemCheckIndicator, item, option.widget)
+        painter.setPen(option.palette.placeholderText().color())
+        painter.drawRect(box.adjusted(0, 0, -1, -1))
 
 
 def _short_name(file: Path) -> str:

@@ -20,7 +20,7 @@ from labapp import api
 from labapp.detectors.defences import DEFENCES, read_defence
 from labapp.detectors.registry import MODEL_SUFFIXES
 from labapp.errors import InputError
-from labapp.gui.choices import ticked
+from labapp.gui.choices import OutlinedTickBoxes, ticked
 from labapp.gui.description import DescriptionDialog
 from labapp.gui.widgets import Text, as_markup, button, column, dialog_buttons, row
 
@@ -35,6 +35,7 @@ class DetectorChoice(QListWidget):
 
     def __init__(self, detectors: Sequence[str] = ()) -> None:
         super().__init__()
+        self.setItemDelegate(OutlinedTickBoxes(self))
         self.setMinimumHeight(4 * self.fontMetrics().lineSpacing())
         self.buttons = column(
             row(

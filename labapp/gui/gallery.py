@@ -8,7 +8,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QIcon, QImageReader, QPixmap
 from PySide6.QtWidgets import QFileDialog, QListWidget, QListWidgetItem
 
-from labapp.gui.choices import IMAGE_FILES, ticked
+from labapp.gui.choices import IMAGE_FILES, OutlinedTickBoxes, ticked
 from labapp.gui.widgets import as_markup, button
 from labapp.recipes.patch_record import read_record
 from labapp.recipes.training import ready_patches
@@ -26,6 +26,7 @@ class Gallery(QListWidget):
     def __init__(self, side_px: int = _SIDE) -> None:
         super().__init__()
         self.setIconSize(QSize(side_px, side_px))
+        self.setItemDelegate(OutlinedTickBoxes(self))
         self.setSpacing(2)
         self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.browse = button("Add images…", self._ask, "Ctrl+I")

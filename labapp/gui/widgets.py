@@ -66,6 +66,7 @@ class Banner(Text):
         self.setMargin(8)
         self.setAutoFillBackground(True)
         self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.hide()
 
     def proclaim(self, text: str, verdict: str | None = None) -> None:
         """Show the text. With none, the banner takes no room."""

@@ -32,6 +32,7 @@ def test_a_letter_is_taken_from_any_installed_font():
     assert heard == []
 
 
+@pytest.mark.filterwarnings("ignore:Glyph")  # Here the figures are drawn on threads, which share their filters.
 def test_letters_that_no_font_has_are_named_once(tmp_path, monkeypatch):
     monkeypatch.setattr(style, "_fonts", lambda: ["DejaVu Sans"])
     monkeypatch.setattr(style, "_installed_fonts", list)

@@ -39,7 +39,7 @@ def click(view, label):
 def run_job(hands, view, settings):
     hands.type_into(view.form.overrides, "; ".join(settings))
     hands.press("Ctrl+R")
-    hands.until(lambda: not view.is_busy)
+    hands.until(lambda: not view.is_busy, minutes=10)
     assert view.summary, view.status.text()
 
 

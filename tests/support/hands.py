@@ -18,8 +18,8 @@ class Hands:
         window.show()
         self._activate()
 
-    def until(self, is_so):
-        self.qtbot.waitUntil(lambda: bool(is_so()), timeout=120_000)
+    def until(self, is_so, minutes=2):
+        self.qtbot.waitUntil(lambda: bool(is_so()), timeout=minutes * 60_000)
 
     def do(self, action, then=None):
         """`then` answers the dialog that the action must open."""

@@ -51,7 +51,7 @@ class EvaluationView(SummaryView[EvaluationForm]):
     purpose = "Paste patches onto photographs of people, and measure how many people each detector still sees."
     after_a_stop = "Start it again with the same settings and folder, and it goes on from there."
     steps = (
-        "Tick one or more detectors, and the patches to try. No patch and the controls are always measured too.",
+        "Tick one or more detectors, and the patches to try. The bare pictures and the controls are measured too.",
         "Choose photographs of people on which the patches were not trained.",
         "Press Start. The table gives the shares of people seen whole, seen in part and unseen, and the AP.",
     )

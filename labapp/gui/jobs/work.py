@@ -95,7 +95,8 @@ def harden(**arguments: Any) -> Summary:
     """Call `api.harden`."""
     result = api.harden(**arguments)
     summary = _summary(result, _HARDENING_HEADLINES.get(result.verdict or "", "The hardening is finished."), None)
-    return replace(summary, paragraphs=[*summary.paragraphs, f"The hardened weights are {result.weights}"])
+    method = f"The table's method: {result.table['method'].iloc[0]}"
+    return replace(summary, paragraphs=[*summary.paragraphs, f"The hardened weights are {result.weights}", method])
 
 
 def import_footage(**arguments: Any) -> Summary:

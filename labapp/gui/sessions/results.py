@@ -74,7 +74,8 @@ class ResultsPane(View):
             self.clear()
             return
         self._opened = opened
-        _offer(self.setting, setting_choices(opened), self.setting.currentText())
+        chosen = self.setting.currentText() if self.setting.count() > 1 else ""  # One alone was not chosen.
+        _offer(self.setting, setting_choices(opened), chosen)
         self._select()
 
     def clear(self) -> None:

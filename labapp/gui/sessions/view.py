@@ -120,7 +120,10 @@ class SessionsView(View):
     def _list(self, sessions: list[Overview]) -> None:
         new_ids = {session.id for session in sessions} - {session.id for session in self.table.sessions}
         chosen_ids = [max(new_ids)] if new_ids else self._chosen_ids()
+        was_hidden = not self.table.sessions
         self.table.offer(sessions, chosen_ids, self._run.session_id if self._run.is_running else None)
+        if was_hidden and self.isVisible():
+            self.table.setFocus()  # Or the arrow keys would change the threshold.
         if not sessions:
             self._open()
 
@@ -128,7 +131,8 @@ class SessionsView(View):
         ids = self._chosen_ids()
         if ids != self._opened_ids or not ids:
             self._opened_ids = ids
-            self._clear("Reading…" if ids else "No session is chosen." if self.table.sessions else _NO_SESSIONS)
+            nothing_chosen = "No session is chosen." if self.table.sessions else _NO_SESSIONS
+            self._clear("Reading…" if ids else nothing_chosen)
         if ids:
             self._opening.request(partial(open_sessions, self._lab, ids, self._run.criteria))
         self._enable()
