@@ -109,9 +109,9 @@ def faulty_session(folder, keys, poses, frames=20):
         record(lab, protocol, settings, rig, Operator(trouble.hear, patience_s=0))
         attempts = sorted([*showings(lab), *showings(lab, retaken=True)], key=lambda showing: showing.id)
     for (number, name), fault in trouble.faults.items():
-        first = next(row for row in attempts if row.station.number == number and row.patch and row.patch.name == name)
+        own = [row for row in attempts if row.station.number == number and row.patch and row.patch.name == name]
         counts[fault] += 1
-        counts[f"{fault} flagged"] += fault in first.flags or (number, name) in trouble.refused
+        counts[f"{fault} flagged"] += (number, name) in trouble.refused or (bool(own) and fault in own[0].flags)
     return counts
 
 
