@@ -23,6 +23,7 @@ from labapp.training.attack import choose_precision
 from labapp.training.pictures import Pictures
 
 _WARM_UP_STEPS = 20
+_OWN_STEP_SHARE = 1 / 3  # Of the batches. Own steps add grain, by which the detector could tell every patch.
 _LAST_RATE = 0.1  # Of the first.
 _LARGEST_GRADIENT = 10
 _NORM_SCALE = 0.05  # What stands for the size of batch norm's weights, and of biases.
@@ -71,6 +72,7 @@ class LiveTrainer:
             covered = dressed(clean, batch, plain, noiseless, np.random.default_rng(places_seed))
             wanted = self._outputs(self._first, covered)
         change = torch.zeros_like(clean)
+        own_step = live.own_step * (random.random() < _OWN_STEP_SHARE)
         for _ in range(live.replays):
             patched = dressed(clean, batch, patches, live.placement, np.random.default_rng(places_seed))
             shown = (patched.detach() + change).clamp_(0, 1).requires_grad_()
@@ -82,9 +84,9 @@ class LiveTrainer:
                 self._patches.climb()
             # Each copy also adapts to its own wearer, which no one patch can.
             is_patch = (patched.detach() != clean).any(1, keepdim=True)
-            change += shown.grad.sign() * is_patch * live.own_step
+            change += shown.grad.sign() * is_patch * own_step
         if self.step // live.replays % live.restart_every == 0:
-            self._patches.restart_oldest(random)
+            self._patches.restart_oldest(clean[0], random)
         return loss.detach()
 
     def result(self) -> Any:

@@ -58,6 +58,7 @@ class Live(Settings):
     sides_px: Annotated[tuple[PatchSide, ...], Field(min_length=1, max_length=20), OneOrMore] = (32, 64, 128)
     """Each new patch has one of these."""
     patch_rate: float = Field(0.08, gt=0, le=10)
+    """Of every third patch. The others learn at a quarter of it, and so stay smooth."""
     restart_every: int = Field(20, ge=1)
     """Batches after which the oldest live patch is retired, and another begins."""
     replays: int = Field(3, ge=1, le=100)
@@ -74,7 +75,7 @@ class Live(Settings):
         rotation_deg=20,
         contrast=(0.8, 1.2),
         brightness=0.1,
-        noise=0.05,
+        noise=0.02,
         lighting="shared",
     )
     people_weight: _Weight = 0.75
