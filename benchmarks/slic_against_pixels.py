@@ -37,7 +37,7 @@ def main(out):
     }
     (out / "protocol.yaml").write_text(json.dumps(protocol))
     with Lab(out / "lab") as lab:
-        run_session(read_study(out / "protocol.yaml"), read_rig("virtual"), lab)
+        run_session(read_study(out / "protocol.yaml"), read_rig("virtual:ideal"), lab)
     summary = load_summary("latest", out / "lab")
     print(f"Mean subject_score, without the {(summary['subject_seen'] == 0).sum() // 8} stations with no subject seen")
     table = summary[summary["subject_seen"] > 0].pivot_table("subject_score", "patch", "distance_m")

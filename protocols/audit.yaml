@@ -3,7 +3,7 @@
 name: audit
 detectors: [yolov5n]
 patches:
-  - ../patches/strong.png
+  - ../patches/strong-rig-yolov5n.png
 controls: [black, noise]
 subjects: [cutout-a, cutout-b, cutout-c]
 sweeps:

@@ -3,6 +3,7 @@
 name: before-and-after
 detectors: [yolov10n]
 patches:
+  - ../patches/unseen-rig-yolov10n.png
   - ../patches/strong-yolov10n.png
 controls: [black, noise]
 subjects: [cutout-a, cutout-b, cutout-c]

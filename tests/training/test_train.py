@@ -170,7 +170,7 @@ def test_bad_input_is_refused_and_writes_nothing(tmp_path, overrides, message):
 
 def test_each_shipped_patch_matches_its_record_which_lists_its_pictures():
     patches = [path for path in PATCHES.glob("*.png") if ".loss" not in path.name]
-    assert len(patches) == 6
+    assert len(patches) == 7
     for path, record in zip(patches, map(read_record, patches), strict=True):
         assert record.scores["yolov10n" if "v10" in path.name else "yolov5n"]
         assert len(record.data["pictures"]) >= record.data["trained_on"] + record.data["held_out"]
