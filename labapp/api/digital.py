@@ -68,9 +68,9 @@ def evaluate_detections(
 ) -> EvaluatedDetections:
     """Measure the AP of detections that were made elsewhere. Both files are JSON, as COCO writes it."""
     from labapp.evaluation.from_files import evaluate_files
-    from labapp.evaluation.precision import method
+    from labapp.evaluation.precision import counting_method
 
     settings = read_evaluation_recipe(recipe, overrides).model_copy(update={"score": "own"})  # As the file has them.
     figures = evaluate_files(Path(truth), Path(detections), settings)
-    described = f"{method(settings, settings.score_floor)} {_PATCHES_UNKNOWN}"
+    described = f"{counting_method(settings, settings.score_floor)} {_PATCHES_UNKNOWN}"
     return EvaluatedDetections(figures, settings.score_floor, settings.formula, described)

@@ -8,6 +8,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from labapp.base.images import Array
+from labapp.base.wording import percent
 from labapp.evaluation.matching import FALSE, HIT, Matches
 from labapp.evaluation.people import shares
 from labapp.recipes.evaluation import EvaluationRecipe
@@ -112,7 +113,21 @@ def measure(runs: Sequence[Ranking], presences: Sequence[Sequence[Array]], recip
 
 
 def method(recipe: EvaluationRecipe, floor: float) -> str:
-    """Say in words how the figures are computed. An AP means nothing without its floor and its formula."""
+    """Say in words how the figures are computed, and who wears the patch if not everyone does."""
+    text = counting_method(recipe, floor)
+    placement = recipe.placement
+    if placement.probability < 1:
+        text += (
+            f" Only about {percent(placement.probability)} of the people wear the patch, but the figures are of them "
+            "all, so they understate the harm to a wearer."
+        )
+    if placement.stray_probability:
+        text += f" About {percent(placement.stray_probability)} of the images get a further copy at a random place."
+    return text
+
+
+def counting_method(recipe: EvaluationRecipe, floor: float) -> str:
+    """Say how detections become figures. An AP means nothing without its floor and its formula."""
     formula = {
         "steps": "the area under the raw precision-recall steps at IoU 0.5, without interpolation",
         "coco": "COCO's, interpolated at 101 recalls and averaged over IoU 0.5 to 0.95",

@@ -10,11 +10,18 @@ from pycocotools.cocoeval import COCOeval
 from labapp.errors import InputError
 from labapp.evaluation.from_files import evaluate_files
 from labapp.evaluation.matching import THRESHOLDS, match
-from labapp.evaluation.precision import Ranking, measure
+from labapp.evaluation.precision import Ranking, counting_method, measure, method
 from labapp.recipes.evaluation import read_evaluation_recipe
 from tests.support import needs
 
 THYS = read_evaluation_recipe("thys")
+
+
+def test_the_method_says_when_not_everyone_wears_the_patch():
+    coco = read_evaluation_recipe("coco")
+    assert "Only about 50% of the people wear the patch" in method(coco, 0.001)
+    assert "50% of the images get a further copy" in method(coco, 0.001)
+    assert "patch" not in method(THYS, 0.01) + counting_method(coco, 0.001)
 
 
 def test_the_published_detections_give_the_published_ap(labapp):
