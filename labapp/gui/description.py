@@ -10,7 +10,7 @@ from labapp.gui.frame_view import FrameView
 from labapp.gui.jobs import work
 from labapp.gui.jobs.child import run_in_child
 from labapp.gui.view import View
-from labapp.gui.widgets import Page, Paragraph, button, column, row
+from labapp.gui.widgets import DEVICE_PROPERTY, Page, Paragraph, button, column, row
 
 
 class DescriptionDialog(QDialog):
@@ -28,9 +28,9 @@ class DescriptionDialog(QDialog):
         column((row((self.page, 3), (self.picture, 2)), 1), row((self._view.status, 1), close), on=self._view)
         QVBoxLayout(self).addWidget(self._view)
         self.finished.connect(self._stopping.set)
-        self._view.run_in_background(
-            partial(run_in_child, work.describe, {"detector": detector}, self._stopping), self._show, self._fail
-        )
+        arguments = {"detector": detector, "device": _device_of(parent)}
+        describe = partial(run_in_child, work.describe, arguments, self._stopping)
+        self._view.run_in_background(describe, self._show, self._fail)
 
     def _show(self, described: tuple[dict[str, str], Array] | None) -> None:
         if described:
@@ -45,3 +45,10 @@ class DescriptionDialog(QDialog):
         self.page.say([Paragraph(message)])
         self.picture.hide()
         self._view.complain("The model cannot be used as it is.")
+
+
+def _device_of(widget: QWidget) -> str | None:
+    while parent := widget.parentWidget():
+        widget = parent
+    device: str | None = widget.property(DEVICE_PROPERTY)
+    return device

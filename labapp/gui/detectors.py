@@ -33,8 +33,10 @@ _NOT_HERE = "Its weights are downloaded on first use."
 class DetectorChoice(QListWidget):
     """Detectors to tick. Its `buttons`, which add others, are for the caller to place."""
 
-    def __init__(self, detectors: Sequence[str] = ()) -> None:
+    def __init__(self, detectors: Sequence[str] = (), locate: Callable[[str], str] = str) -> None:
+        """`locate` turns a detector as it is listed into one that is found from the working folder."""
         super().__init__()
+        self._locate = locate
         self.setItemDelegate(OutlinedTickBoxes(self))
         self.setMinimumHeight(4 * self.fontMetrics().lineSpacing())
         self.buttons = column(
@@ -73,7 +75,7 @@ class DetectorChoice(QListWidget):
 
     def _inspect(self) -> None:
         chosen = self.selectedItems() or ticked(self)[-1:] or [self.item(0)]
-        DescriptionDialog(self, chosen[0].data(_WRITTEN)).exec()
+        DescriptionDialog(self, self._locate(chosen[0].data(_WRITTEN))).exec()
 
     def _ask_name(self) -> None:
         hint = "A name, a hub id or a path, such as yolov10n:one2one or best.pt:class=worker"

@@ -22,6 +22,7 @@ COLUMN_LABELS = {
     "whole": "Whole (%)",
     "ap": "AP",
     "source_unseen": "Unseen by the source (%)",
+    "people": "People",
 }
 """Those columns of an evaluation's, an audit's or a hardening's results.csv that the window shows."""
 

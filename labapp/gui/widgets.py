@@ -27,6 +27,8 @@ from labapp.base.text import hide_secrets
 
 TROUBLE = QColor("#D55E00")
 GOOD = QColor("#009E73")
+DEVICE_PROPERTY = "device"
+"""The Qt property in which the window keeps its `--device`, for a dialog that any of its forms may open."""
 # Each is dark enough for white letters. A conclusive audit is neither good news nor bad.
 _VERDICT_COLOURS = {
     "pass": "#00704F",

@@ -14,7 +14,7 @@ from labapp.errors import InputError
 from labapp.gui.run.view import RunView
 from labapp.gui.start_view import DEMO_FOLDER, StartView
 from labapp.gui.view import View
-from labapp.gui.widgets import ask
+from labapp.gui.widgets import DEVICE_PROPERTY, ask
 from labapp.session.operator import Operator
 from labapp.store.lab import Lab
 from labapp.store.queries import Overview, find_session
@@ -51,6 +51,7 @@ class OperatorWindow(QTabWidget):
         super().__init__()
         self._lab = lab
         self._device = device
+        self.setProperty(DEVICE_PROPERTY, device)
         self._views: list[View] = []
         self._is_closing = False
         self.setWindowTitle(f"labapp: {lab.folder}")

@@ -79,6 +79,12 @@ def test_a_provisional_verdict_comes_while_scoring_goes_on(hands, lab):
     headings = hands.everything_said_by(run.display.heading)
     run.start(work)
     hands.until(lambda: "Verdict (PROVISIONAL): FAIL" in run.display.briefing.toPlainText())
+    assert "The requirements are those of" not in run.display.briefing.toPlainText()
+    Path("lax.yaml").write_text("requirements: {unseen_at_most_pct: 50}")
+    run.criteria = run.criteria._replace(requirements=Path("lax.yaml"))
+    hands.press("Ctrl+0")
+    hands.press("Ctrl+3")
+    hands.until(lambda: "The requirements are those of lax.yaml." in run.display.briefing.toPlainText())
     assert run.is_running
     may_end.set()
     assert "Station 1 of 7: ann, dim" in headings

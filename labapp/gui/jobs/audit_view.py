@@ -5,11 +5,12 @@ from typing import Any
 
 from PySide6.QtCore import Signal
 
+from labapp.detectors.options import classes_suffix, read_options, split_suffixes
 from labapp.gui.detectors import DetectorField
 from labapp.gui.gallery import SMALL_SIDE_PX, Gallery
 from labapp.gui.jobs import work
 from labapp.gui.jobs.form import JobForm, MinutesField, SettingsField
-from labapp.gui.jobs.summary_view import SummaryView, has_unfinished_jobs
+from labapp.gui.jobs.summary_view import SummaryView
 from labapp.gui.paths import dataset_field, results_field
 from labapp.gui.widgets import button, row
 
@@ -82,12 +83,19 @@ class AuditView(SummaryView[AuditForm]):
             "minutes": form.minutes.minutes(),
             "overrides": form.overrides.settings(),
         }
-        self._audited = form.source.detector() or form.detector.required(), str(form.data.required())
+        self._audited = _weights_to_harden(form.detector.required(), form.source.detector()), str(form.data.required())
         return work.audit, arguments
 
     def can_resume(self) -> bool:
-        return has_unfinished_jobs(self.form.out.path())
+        return self.has_unfinished_jobs(self.form.out.path())
 
     def _offer_hardening(self) -> None:
         weights, data = self._audited
         self.hardening_wanted.emit(weights, self._result().patches, data)
+
+
+def _weights_to_harden(detector: str, source: str | None) -> str:
+    """Hardening takes no head and no defence, but it must keep the classes that were audited."""
+    weights, *source_suffixes = split_suffixes(source or detector)
+    classes = read_options(source_suffixes).classes or read_options(split_suffixes(detector)[1:]).classes
+    return weights.strip() + classes_suffix(classes)

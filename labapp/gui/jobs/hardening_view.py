@@ -1,15 +1,18 @@
 """Harden a detector."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
+from labapp.errors import LabError
 from labapp.gui.detectors import DetectorField
 from labapp.gui.gallery import SMALL_SIDE_PX, Gallery
 from labapp.gui.jobs import work
 from labapp.gui.jobs.form import JobForm, MinutesField, RecipeField, SettingsField
-from labapp.gui.jobs.summary_view import SummaryView, has_unfinished_jobs
+from labapp.gui.jobs.summary_view import SummaryView
 from labapp.gui.paths import dataset_field, results_field
 from labapp.gui.widgets import row
+from labapp.recipes.hardening import read_hardening_recipe
 from labapp.settings.layers import ready_recipes
 
 _USUAL_MINUTES = 15
@@ -50,8 +53,14 @@ class HardeningForm(JobForm):
         self.recipe.activated.connect(self._follow_recipe)
 
     def _follow_recipe(self) -> None:
-        """Most named recipes count in epochs, and refuse minutes."""
-        self.minutes.setValue(0 if self.recipe.recipe() else _USUAL_MINUTES)
+        """A recipe that counts in epochs refuses minutes. Any other keeps those that the user gave."""
+        recipe = self.recipe.recipe()
+        if not recipe:
+            self.minutes.setValue(self.minutes.value() or _USUAL_MINUTES)
+            return
+        with suppress(LabError):  # Start says what is wrong with it.
+            if read_hardening_recipe(recipe).epochs:
+                self.minutes.setValue(0)
 
 
 class HardeningView(SummaryView[HardeningForm]):
@@ -64,6 +73,7 @@ class HardeningView(SummaryView[HardeningForm]):
         "Choose the weights to harden. Your file is not changed: the result is a new one.",
         "Tick the patches to harden against, such as the strongest of an audit.",
         "Choose a data.yaml. Its train pictures teach the detector, and its labelled val pictures judge it.",
+        "The default recipe is live if Minutes gives the length, and otherwise fine-tune.",
         "Press Start. The two audits take time of their own, beyond the minutes of the hardening.",
         "Read whether it helped. Then use its protocol to compare both detectors on the rig.",
     )
@@ -92,4 +102,4 @@ class HardeningView(SummaryView[HardeningForm]):
         }
 
     def can_resume(self) -> bool:
-        return has_unfinished_jobs(self.form.out.path())
+        return self.has_unfinished_jobs(self.form.out.path())

@@ -60,14 +60,16 @@ class SummaryView[F: JobForm](JobView[F]):
     def prepare(self) -> tuple[Callable[..., Any], dict[str, Any]]:
         work, arguments = self.job()
         self._notices = []
-        self._clear([Paragraph("Starting…")])
+        self._clear([Paragraph("The work has begun. Its progress is shown below.")])
         return work, arguments | {"device": self._device}
 
     def hear(self, event: Progress | Notice) -> None:
         if isinstance(event, Progress):
             super().hear(event)
             return
-        self._notices = [*self._notices, Paragraph(str(event), trouble=event.is_warning)][-_NOTICES_KEPT:]
+        notices = [*self._notices, Paragraph(str(event), trouble=event.is_warning)]
+        earlier_warnings = dict.fromkeys(each for each in notices[:-_NOTICES_KEPT] if each.trouble)
+        self._notices = [*earlier_warnings, *notices[-_NOTICES_KEPT:]]
         self.page.say(self._notices)
         self.page.verticalScrollBar().setValue(self.page.verticalScrollBar().maximum())
 
@@ -88,6 +90,18 @@ class SummaryView[F: JobForm](JobView[F]):
         self._details.setVisible(bool(result.rows))
         self.status.say("")
 
+    def end_without_result(self) -> None:
+        self.page.say(self._notices or steps_page(self.steps))
+
+    def has_unfinished_jobs(self, out: Path | None) -> bool:
+        """Tell whether an audit or a hardening was begun in a folder, and did not end.
+
+        A report there may be an earlier run's, or be written although a job failed.
+        """
+        if out is None or not (out / "jobs").is_dir():
+            return False
+        return self._was_cut_short or not (out / "report.html").exists()
+
     def enable(self) -> None:
         super().enable()
         for next_step in self._next_steps:
@@ -102,8 +116,3 @@ class SummaryView[F: JobForm](JobView[F]):
         self.banner.proclaim("")
         self.page.say(paragraphs)
         self._details.hide()
-
-
-def has_unfinished_jobs(out: Path | None) -> bool:
-    """Tell whether an audit or a hardening was begun in a folder, and has not written its report."""
-    return out is not None and (out / "jobs").is_dir() and not (out / "report.html").exists()

@@ -28,11 +28,12 @@ class JobView[F: JobForm](View):
         super().__init__()
         self.form = form
         self._is_working = False
+        self._was_cut_short = False
         self._stopping = threading.Event()
         self.progress = QProgressBar()
         self.start_button = button("Start", self._start, "Ctrl+R")
         self.stop_button = button("Stop", self.stop, "Ctrl+.")
-        form.changed.connect(self.enable)
+        form.changed.connect(self._follow_output)
 
     def lay_out(self, result: QWidget | QLayout, *next_steps: QPushButton) -> None:
         """Put the form on the left, and the result on the right with the buttons that lead on from it."""
@@ -51,6 +52,9 @@ class JobView[F: JobForm](View):
     def present(self, result: Any) -> None:
         """Show what the work gave."""
         raise NotImplementedError
+
+    def end_without_result(self) -> None:
+        """Tidy the view after a stop or a failure."""
 
     def can_resume(self) -> bool:
         """Tell whether unfinished work is kept where the form's output goes."""
@@ -78,6 +82,10 @@ class JobView[F: JobForm](View):
         self.form.setEnabled(not self._is_working)
         self.progress.setVisible(self._is_working)
 
+    def _follow_output(self) -> None:
+        self._was_cut_short = False
+        self.enable()
+
     def _start(self) -> None:
         try:
             prepared = self.prepare()
@@ -95,7 +103,9 @@ class JobView[F: JobForm](View):
 
     def _finish(self, result: Any) -> None:
         self._is_working = False
+        self._was_cut_short = result is None
         if result is None:
+            self.end_without_result()
             self.conclude(f"Stopped. {self.after_a_stop}")
         else:
             self.present(result)
@@ -103,5 +113,7 @@ class JobView[F: JobForm](View):
 
     def _fail(self, message: str) -> None:
         self._is_working = False
+        self._was_cut_short = True
+        self.end_without_result()
         self.complain(message)
         self.enable()

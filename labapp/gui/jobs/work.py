@@ -24,6 +24,11 @@ if TYPE_CHECKING:
 
 _FAILURES_SHOWN = 5
 _CLASSES_SHOWN = 12
+_LEAST_SHOWN_PCT = 0.1
+_OWN_TRUTH = (
+    "The people in the table are those whom each detector itself finds without a patch. Anyone whom it misses even "
+    "then is not counted."
+)
 _HARDENING_HEADLINES = {
     "helped": "The hardening helped.",
     "worse": "The hardening made the detector worse.",
@@ -54,9 +59,9 @@ def train(should_stop: Callable[[], bool], **arguments: Any) -> "PatchRecord | N
     return api.train(**arguments, should_stop=should_stop)
 
 
-def describe(detector: str) -> tuple[dict[str, str], Array]:
+def describe(detector: str, device: str | None) -> tuple[dict[str, str], Array]:
     """Call `api.describe_detector`. The result has its facts by their labels, and its boxes on a sample picture."""
-    found = api.describe_detector(detector)
+    found = api.describe_detector(detector, device=device)
     facts = {
         "Runs in": found.runtime,
         "Input": found.input,
@@ -76,7 +81,7 @@ def evaluate(out: Path, **arguments: Any) -> Summary:
     headings, rows = _as_text(evaluation.results)
     return Summary(
         headline="The evaluation is finished.",
-        paragraphs=[evaluation.method, f"The tables and figures are in {out}"],
+        paragraphs=[*_method(evaluation.results), f"The tables and figures are in {out}"],
         cautions=evaluation.cautions,
         headings=headings,
         rows=rows,
@@ -95,8 +100,8 @@ def harden(**arguments: Any) -> Summary:
     """Call `api.harden`."""
     result = api.harden(**arguments)
     summary = _summary(result, _HARDENING_HEADLINES.get(result.verdict or "", "The hardening is finished."), None)
-    method = f"The table's method: {result.table['method'].iloc[0]}"
-    return replace(summary, paragraphs=[*summary.paragraphs, f"The hardened weights are {result.weights}", method])
+    paragraphs = [*result.finding, f"The hardened weights are {result.weights}", *_method(result.table)]
+    return replace(summary, paragraphs=paragraphs)
 
 
 def import_footage(**arguments: Any) -> Summary:
@@ -111,7 +116,7 @@ def _summary(result: "ExperimentResult", headline: str, figure: Path | None) -> 
     headings, rows = _as_text(result.table)
     return Summary(
         headline=headline,
-        paragraphs=result.finding,
+        paragraphs=[*result.finding, *_method(result.table)],
         verdict=result.verdict,
         cautions=result.cautions,
         headings=headings,
@@ -121,6 +126,17 @@ def _summary(result: "ExperimentResult", headline: str, figure: Path | None) -> 
         protocol=result.protocol,
         patches=[str(entry.file) for entry in read_study(result.protocol).protocol.patches] if result.protocol else [],
     )
+
+
+def _method(table: "pd.DataFrame") -> list[str]:
+    """Say how the table was computed, and whom it leaves out. A detector that hides boxes has a method of its own."""
+    methods = table.dropna(subset="method").groupby("method", sort=False)["detector"].unique()
+    paragraphs = [
+        f"The table's method{f' for {series(list(detectors))}' if len(methods) > 1 else ''}: {method}"
+        for method, detectors in methods.items()
+    ]
+    has_own_truth = "truth" in table and (table["truth"] == "detector").any()
+    return [_OWN_TRUTH, *paragraphs] if has_own_truth else paragraphs
 
 
 def _as_text(table: "pd.DataFrame") -> tuple[list[str], list[list[str]]]:
@@ -136,5 +152,18 @@ def _cell(row: dict[str, Any], column: str) -> str:
         return str(value)
     if math.isnan(value):
         return ""
+    if column == "people":
+        return f"{value:.0f}"
     low = row.get(f"{column}_low", math.nan)
-    return f"{value:.1f}" if math.isnan(low) else f"{value:.1f} ({low:.0f} to {row[f'{column}_high']:.0f})"
+    text = _percentage(value)
+    return text if math.isnan(low) else f"{text} ({low:.0f} to {row[f'{column}_high']:.0f})"
+
+
+def _percentage(value: float) -> str:
+    """Only nobody is 0.0, and only everybody is 100.0."""
+    text = f"{value:.1f}"
+    if text == "0.0" and value > 0:
+        return f"under {_LEAST_SHOWN_PCT}"
+    if text == "100.0" and not math.isclose(value, 100):
+        return f"over {100 - _LEAST_SHOWN_PCT}"
+    return text

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from labapp.base.wording import series
+from labapp.gui.criteria import Criteria
 from labapp.gui.widgets import Paragraph
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ def strength_paragraphs(checked: "CheckedStudy") -> list[Paragraph]:
     return [Paragraph("Its patches", bold=True), *map(Paragraph, checked.strengths)]
 
 
-def verdict_paragraphs(finding: "Finding") -> list[Paragraph]:
+def verdict_paragraphs(finding: "Finding", criteria: Criteria) -> list[Paragraph]:
     """Give a finding's headline, whether any fix helped, and where each detector left a subject unseen."""
-    return [Paragraph(finding.headline, bold=True), *map(Paragraph, [*finding.fixes, *finding.observations])]
+    headline = Paragraph(criteria.headline(finding.headline), bold=True)
+    return [headline, *map(Paragraph, [*finding.fixes, *finding.observations])]

@@ -265,7 +265,7 @@ class RunView(View):
             self._judging.request(lambda: api.verdict(session_id, **criteria, lab=self._lab))
 
     def _show_verdict(self, finding: "Finding") -> None:
-        self.display.brief(verdict_paragraphs(finding))
+        self.display.brief(verdict_paragraphs(finding, self.criteria))
 
     def _fail_to_judge(self, message: str) -> None:
         self.display.brief([Paragraph(message, trouble=True)])

@@ -147,9 +147,7 @@ class SessionsView(View):
             self._judge_by(requirements=dialog.file)
 
     def _present(self, opened: OpenedSessions) -> None:
-        file = self._run.criteria.requirements
-        judged_by = f" The requirements are those of {file.name}." if file else ""
-        self.banner.proclaim(opened.finding.headline + judged_by, opened.finding.verdict)
+        self.banner.proclaim(self._run.criteria.headline(opened.finding.headline), opened.finding.verdict)
         self.finding.say(finding_paragraphs(opened))
         self.results.present(opened)
 

@@ -70,7 +70,7 @@ class ProtocolView(FileForm):
         self._checking = LatestWork(self, self._show_check, self._show_fault)
         self.subjects = _NameList("one a line")
         self.conditions = _NameList("optional; one a line, such as bright and dim")
-        self.detectors = DetectorChoice()
+        self.detectors = DetectorChoice(locate=lambda detector: self._written_from(Path.cwd(), detector))
         self.fields = {key: QLineEdit(placeholderText=hint) for key, (_, hint) in _FIELDS.items()}
         self.gallery = Gallery()
         self.controls = {name: QCheckBox(name) for name in get_args(Control)}
