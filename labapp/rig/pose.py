@@ -68,14 +68,18 @@ class Measured:
         return ", ".join(moves)
 
     def confirmed_by(self, other: "Measured") -> "Measured":
-        """Keep the axes on which a second measurement agrees, within the two uncertainties."""
-        axes = zip(self.values, self.uncertainties, other.values, other.uncertainties, strict=True)
-        kept = [
-            (value, within)
-            if value is not None and again is not None and abs(value - again) <= (within or 0) + (again_within or 0)
-            else (None, None)
-            for value, within, again, again_within in axes
-        ]
+        """Average the axes on which a second measurement agrees, within the two uncertainties, and empty the others.
+
+        The uncertainty does not shrink, since both measurements may have the same error.
+        """
+        axes = zip(self.values, self.uncertainties, other.values, other.uncertainties, _STORED_DIGITS, strict=True)
+        kept: list[tuple[float | None, float | None]] = []
+        for value, within, again, again_within, digits in axes:
+            both_within = (within or 0) + (again_within or 0)
+            if value is None or again is None or abs(value - again) > both_within:
+                kept.append((None, None))
+            else:
+                kept.append((round((value + again) / 2, digits), round(both_within / 2, digits)))
         return Measured(*zip(*kept, strict=True))
 
     def __bool__(self) -> bool:

@@ -36,6 +36,8 @@ _MARKER_READ_S = 0.2
 _LOOK_AHEAD_S = 0.2  # In which even a slow monitor's marker fades visibly.
 _LEAST_LOOK_AHEAD_FRAMES = 4
 _GUARD_FPS = 30  # One frame at this rate is dropped as a guard, or more frames of a faster camera.
+_AMPLE_CONTRAST = 150  # In 8-bit levels. With less, noise and compression hide a trace that outlasts that guard.
+_TRACE_CARRIED = 0.6  # The share of a frame that strong noise reduction carries into the next.
 _STALL_S = 1  # The longest stall that is found in a source without noise.
 _COVERED_S = 2  # Someone who walks past covers the screen for less.
 _LEAST_TRACKED_SHARE = 0.8  # Of a free-form showing's frames.
@@ -251,8 +253,7 @@ class Presenter:
     def _settle(self, view: ScreenView, expected: Expectation, marker: Array, proof: Proof) -> list[_Sighting]:
         """The first good frames. Those that follow a frame vouch for it, so looking ahead costs no time."""
         fps = self._camera.fps
-        # A sliver of marker can be too thin to see, so the first frame that looks clean is dropped too.
-        guard = max(round(fps / _GUARD_FPS), 1)
+        guard = _guard_frames(fps, view.contrast)
         look_ahead = max(math.ceil(_LOOK_AHEAD_S * fps), _LEAST_LOOK_AHEAD_FRAMES)
         window: deque[_Sighting] = deque(maxlen=guard + look_ahead)
         room_colours: deque[Array] = deque(maxlen=max(math.ceil(STEADY_FOR_S * fps), LEAST_STEADY_FRAMES))
@@ -281,3 +282,12 @@ class Presenter:
             problem = "The brightness around the screen will not settle."
             patience_s = MAX_SETTLING_S
         raise SpoiltShowingError(problem)
+
+
+def _guard_frames(fps: float, contrast: float) -> int:
+    """How many frames to drop although they look clean, since the last of a marker can be too thin or faint to see.
+
+    The dimmer the screen, the larger the share of a marker that goes unseen, and the longer that takes to fade.
+    """
+    fading = math.log(max(contrast, 1) / _AMPLE_CONTRAST, _TRACE_CARRIED)
+    return max(round(fps / _GUARD_FPS), 1) + max(math.ceil(fading), 0)

@@ -83,7 +83,14 @@ def test_advice_names_only_what_is_measurably_off():
 
 def test_only_axes_that_two_looks_agree_on_are_kept():
     first, second = Measured((5.8, -5.0, 2.0), (0.2, 3.0, 2.0)), Measured((5.6, 10.0, None), (0.1, 3.0, None))
-    assert first.confirmed_by(second) == Measured((5.8, None, None), (0.2, None, None))
+    assert first.confirmed_by(second) == Measured((5.7, None, None), (0.15, None, None))
+
+
+@pytest.mark.parametrize(("again_m", "is_missed"), [(4.36, False), (3.9, True)])
+def test_one_stray_look_does_not_flag_a_station_that_is_in_place(again_m, is_missed):
+    first, second = (Measured((distance_m, None, None), (0.35, None, None)) for distance_m in (3.88, again_m))
+    assert first.misses(Pose(4.3), Tolerance())
+    assert bool(first.confirmed_by(second).misses(Pose(4.3), Tolerance())) == is_missed
 
 
 def test_the_boards_pose_in_real_photographs_reprojects_within_a_pixel():
