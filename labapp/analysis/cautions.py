@@ -2,22 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import zip_longest
 
 from labapp.analysis.comparison import shapes_differ
 from labapp.analysis.lineage import record_of
 from labapp.analysis.pool import Pool
 from labapp.analysis.tables import Results
 from labapp.base.wording import count_of, series
-from labapp.detectors.floors import stored_floor
+from labapp.detectors.floors import stored_floor, why_left_out
 from labapp.detectors.identity import namesake_warning
 from labapp.detectors.scores import BOX_FLOOR
-from labapp.protocol.screen_match import stored_matches
 
 
 def cautions(pool: Pool) -> list[str]:
     """List the cautions about the sessions together, and then those about each."""
-    shared = [*_about_names(pool), *_about_people(pool)]
+    shared = [*about_left_out(pool), *_about_names(pool), *_about_people(pool)]
     if pool.threshold < BOX_FLOOR:
         shared.append(f"Boxes under {BOX_FLOOR:g} are not stored, so outcomes are those of that threshold.")
     for name, row in pool.detectors.items():
@@ -26,6 +24,11 @@ def cautions(pool: Pool) -> list[str]:
     if pool.is_simulated and not all(results.session.simulated for results in pool.sessions):
         shared.append("Simulated and real sessions are reported together. A pass rests on the real ones alone.")
     return [*shared, *(caution for results in pool.sessions for caution in _about_session(results))]
+
+
+def about_left_out(pool: Pool) -> list[str]:
+    """Name each detector that cannot be read at the threshold."""
+    return [why_left_out(name, row.preprocessing) for name, row in pool.left_out.items()]
 
 
 def _about_names(pool: Pool) -> Iterator[str]:
@@ -65,7 +68,7 @@ def _about_session(results: Results) -> Iterator[str]:
     if counts.excluded:
         yield f"{name} has {count_of(counts.excluded, 'excluded showing')}; the report gives the reasons."
     if retaken := sum(station.retaken for station in results.stations):
-        yield f"{name} has {count_of(retaken, 'staging')} that the operator replaced, and whose frames do not count."
+        yield f"{name} has {count_of(retaken, 'staging')} that had to be started again, and whose frames do not count."
     if session.camera_lock and not session.camera_lock["fixed"]:
         yield f"The camera of session {session.id} was not locked: exposure and colours may differ between patches."
     if session.kind == "imported":
@@ -87,16 +90,15 @@ def _about_session(results: Results) -> Iterator[str]:
 
 def _about_screen(results: Results) -> Iterator[str]:
     """The worst case of each way in which the screen may have weakened the patches."""
-    replaced = {station.id for station in results.stations if station.retaken}
-    matches = stored_matches(results.session.devices)
-    # A match that was made for a replaced staging still holds for the next, unless that has its own.
-    matches = [
-        match
-        for match, following in zip_longest(matches, matches[1:])
-        if not (match.staging_id in replaced and following and following.station == match.station)
-    ]
+    at_stations = results.screen_matches
+    matches = list(filter(None, at_stations))
     if not matches:
         return
+    if unmatched := at_stations.count(None):
+        yield (
+            f"At {count_of(unmatched, 'station')} of session {results.session.id}, recorded before it was resumed, "
+            "the screen was not matched to the room. Patches may look different there than at the others."
+        )
     coarsest = min(matches, key=lambda match: match.scale)
     dimmest = min(matches, key=lambda match: match.times_room)
     glariest = max(matches, key=lambda match: match.glare)

@@ -73,10 +73,11 @@ def _presence_counts(db: Session, pool: Pool) -> pd.DataFrame:
     rows = []
     for results in pool.sessions:
         session = results.session
-        detectors = {row.id: pool.labels[row] for row in session.detectors}
+        detectors = {row.id: pool.labels[row] for row in results.detectors}
         patches = {row.id: pool.labels[row] for row in session.patches}
         for detector, patch, condition, step, frames in db.execute(presence_counts(session.id, _STEPS)):
-            rows.append((detectors[detector], rig_name(session), condition or "", patches[patch], step, frames))
+            if detector in detectors:
+                rows.append((detectors[detector], rig_name(session), condition or "", patches[patch], step, frames))
     return pd.DataFrame(rows, columns=["detector", "rig", "condition", "patch", "step", "frames"])
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
@@ -26,6 +26,8 @@ class Pool:
     labels: dict[DetectorRow | PatchRow, str]
     every_showing: pd.DataFrame
     """The sessions' own, with labels for names, `is_control`, and `person`, which copies of one subject share."""
+    left_out: dict[str, DetectorRow] = field(default_factory=dict)
+    """The detectors that cannot be read at the threshold. They have no showings here."""
 
     @property
     def threshold(self) -> float:
@@ -90,7 +92,9 @@ def pool_of(sessions: Sequence[Results]) -> Pool:
             )
         )
     labels: dict[DetectorRow | PatchRow, str] = {**detectors, **patches}  # type: ignore[dict-item]
-    return Pool(list(sessions), _by_label(detectors), _by_label(patches), labels, pd.concat(tables, ignore_index=True))
+    readable = _by_label({row: detectors[row] for results in sessions for row in results.detectors})
+    left_out = _by_label({row: detectors[row] for results in sessions for row in results.left_out})
+    return Pool(list(sessions), readable, _by_label(patches), labels, pd.concat(tables, ignore_index=True), left_out)
 
 
 def identity_of(detector: DetectorRow) -> DetectorIdentity:

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from labapp.analysis.tables import Results
 from labapp.protocol.calibration import Calibration
-from labapp.protocol.screen_match import DEVICES_KEY, stored_matches
+from labapp.protocol.screen_match import DEVICES_KEY
 from labapp.store.schema import ShowingRow, StationRow
 
 _BOOKKEEPING = ("checked_boxes", "likenesses", "people", DEVICES_KEY)
@@ -19,6 +19,7 @@ def provenance(db: Session, results: Results) -> dict[str, Any]:
     session = results.session
     showings = results.every_showing.drop_duplicates("showing")
     stations = {row.number: row for row in results.stations if not row.retaken}
+    matches = results.screen_matches
     retaken_showings = select(func.count()).select_from(ShowingRow).join(StationRow).where(ShowingRow.retaken)
     return {
         "stations": stations,
@@ -28,7 +29,8 @@ def provenance(db: Session, results: Results) -> dict[str, Any]:
         "flagged": showings[showings["flags"] != ""].to_dict("records"),
         "excluded": showings[showings["excluded"].notna()].to_dict("records"),
         "calibration": session.calibration and Calibration.model_validate(session.calibration),
-        "screen_matches": stored_matches(session.devices),
+        "screen_matches": list(dict.fromkeys(filter(None, matches))),
+        "unmatched": matches.count(None),
         "devices": {key: value for key, value in session.devices.items() if key not in _BOOKKEEPING},
         "rig": _rig_rows(session.rig),
     }

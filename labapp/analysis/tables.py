@@ -14,9 +14,10 @@ from labapp.errors import InputError
 from labapp.figures.palette import Look, looks_of
 from labapp.protocol.flags import Flag
 from labapp.protocol.model import Pose
+from labapp.protocol.screen_match import StoredMatch, match_at, stored_matches
 from labapp.store.lab import Lab
 from labapp.store.queries import Overview, find_session, overview, patch_names
-from labapp.store.schema import MEASURED, NoteRow, SessionRow, StationRow
+from labapp.store.schema import MEASURED, DetectorRow, NoteRow, SessionRow, StationRow
 from labapp.store.score_queries import frame_rows, showing_facts, showing_means
 
 POSE = list(Pose._fields)
@@ -50,6 +51,8 @@ class Results:
     """Every staging, those that were retaken too."""
     notes: list[NoteRow]
     threshold: float
+    detectors: list[DetectorRow]
+    """Those that can be read at the threshold. The tables have no others."""
     known_patches: list[str]
     every_showing: pd.DataFrame
     """SHOWING_COLUMNS, `showing`, `archive` and `frame_count`; `frames` counts those that are scored."""
@@ -58,6 +61,17 @@ class Results:
     def showings(self) -> pd.DataFrame:
         """The showings that count: all but the excluded."""
         return self.every_showing[self.every_showing["excluded"].isna()]
+
+    @property
+    def left_out(self) -> list[DetectorRow]:
+        """The detectors that hide boxes which the threshold would count."""
+        return [row for row in self.session.detectors if row not in self.detectors]
+
+    @property
+    def screen_matches(self) -> list[StoredMatch | None]:
+        """The screen's match at each staging that counts, or None where it was not matched."""
+        stored = stored_matches(self.session.devices)
+        return [match_at(stored, row.id, row.condition) for row in self.stations if not row.retaken]
 
     @property
     def has_unchecked_stations(self) -> bool:
@@ -94,12 +108,14 @@ def read_sessions(db: Session, keys: Sequence[int | str], threshold: float = THR
 
 
 def read_results(db: Session, session_key: int | str, threshold: float = THRESHOLD) -> Results:
-    """Read one session's results within a transaction that is already open."""
+    """Read one session's results within a transaction that is already open.
+
+    A detector whose floor is above the threshold is `left_out`, and whoever shows the results must say so.
+    """
     if not 0 < threshold <= 1:
         raise InputError(f"The threshold must be above 0 and at most 1, not {threshold:g}.")
     session = find_session(db, session_key)
-    for detector in session.detectors:
-        require_above_floor(detector.name, stored_floor(detector.preprocessing), threshold)
+    readable = _readable_detectors(session, threshold)
     counts = overview(db, session)
     stations = db.scalars(select(StationRow).filter_by(session_id=session.id).order_by(StationRow.id)).all()
     notes = db.scalars(select(NoteRow).filter_by(session_id=session.id).order_by(NoteRow.id)).all()
@@ -110,7 +126,7 @@ def read_results(db: Session, session_key: int | str, threshold: float = THRESHO
     )
     facts["condition"] = facts["condition"].fillna("").astype(str)
     detectors = pd.DataFrame(
-        [(row.id, row.name, row.score_kind) for row in session.detectors],
+        [(row.id, row.name, row.score_kind) for row in readable],
         columns=["detector_id", "detector", "score_kind"],
     ).astype({"detector_id": int})
     means = _table(
@@ -128,7 +144,18 @@ def read_results(db: Session, session_key: int | str, threshold: float = THRESHO
         camera_locked=(session.camera_lock or {}).get("fixed"),
     )
     columns = [*SHOWING_COLUMNS, "showing", "archive", "frame_count", "detector_id"]
-    return Results(session, counts, list(stations), list(notes), threshold, patch_names(db), showings[columns])
+    return Results(
+        session, counts, list(stations), list(notes), threshold, readable, patch_names(db), showings[columns]
+    )
+
+
+def _readable_detectors(session: SessionRow, threshold: float) -> list[DetectorRow]:
+    """Those whose floor is not above the threshold. If that leaves none, the threshold is refused."""
+    floors = {row: stored_floor(row.preprocessing) for row in session.detectors}
+    if floors:
+        lowest = min(floors, key=floors.__getitem__)
+        require_above_floor(f"{lowest.name}, in session {session.id},", floors[lowest], threshold)
+    return [row for row, floor in floors.items() if floor <= threshold]
 
 
 def rig_name(session: SessionRow) -> str:

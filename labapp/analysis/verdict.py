@@ -20,6 +20,7 @@ from labapp.analysis.lineage import shows_own_patch, was_made_for
 from labapp.analysis.places import place_of, places_in
 from labapp.analysis.pool import Pool
 from labapp.base.wording import count_of, percent, series
+from labapp.detectors.floors import why_left_out
 from labapp.detectors.registry import comparable_name, split_suffixes
 from labapp.detectors.weights import file_sha256
 from labapp.protocol.axes import AXES
@@ -80,13 +81,14 @@ def judge(pool: Pool, requirements: Sequence[Requirement], free_frames: pd.DataF
 
 
 def _detectors_named(pool: Pool, written: str | None, folder: Path | None) -> list[str]:
+    rows = pool.detectors | pool.left_out
     if written is None:
-        return list(pool.detectors)
+        return list(rows)
     wanted = comparable_name(written)
-    named = [label for label, row in pool.detectors.items() if comparable_name(row.name) == wanted]
+    named = [label for label, row in rows.items() if comparable_name(row.name) == wanted]
     if folder and (file := folder / Path(split_suffixes(written)[0].strip()).expanduser()).is_file():
         sha256 = file_sha256(file)  # Every training's best.pt has that name.
-        return [label for label in named if pool.detectors[label].weights_sha256 == sha256]
+        return [label for label in named if rows[label].weights_sha256 == sha256]
     return named
 
 
@@ -100,6 +102,8 @@ def _judge_one(
     failed = counted[is_over & ~counted["session"].isin(_imports_being_scored(pool))]
     if len(failed):
         return Answer.FAIL, [_describe_failures(pool, failed, counted[counted["frames"] > 0])]
+    if detector in pool.left_out:
+        return Answer.INCONCLUSIVE, [why_left_out(detector, pool.left_out[detector].preprocessing)]
     showings = decisive(pool, showings)
     if gaps := list(_gaps(pool, requirement, detector, wanted, showings)):
         return Answer.INCONCLUSIVE, gaps

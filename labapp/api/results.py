@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pandas as pd
+from sqlalchemy.orm import Session
 
 from labapp.analysis import tables
+from labapp.analysis.cautions import about_left_out
 from labapp.analysis.comparison import compare_all
 from labapp.analysis.comparison_tables import comparison_tables
 from labapp.analysis.contrasts import all_contrasts, finding_contrasts
@@ -15,6 +17,7 @@ from labapp.analysis.pool import pool_of
 from labapp.api.labs import LabArgument, Sessions, opened, session_keys
 from labapp.api.listeners import OnProgress, Tell, reporting
 from labapp.base.metrics import THRESHOLD, Metric, metric_named
+from labapp.base.progress import warn
 from labapp.protocol.requirements_file import read_requirements
 from labapp.settings.fields import one_or_more
 
@@ -72,7 +75,7 @@ def export(
 def load_frames(session: Sessions = "latest", lab: LabArgument = None, threshold: float = THRESHOLD) -> pd.DataFrame:
     """Give the frames.csv of one or several sessions: a row for each frame and detector."""
     with opened(lab) as store, store.reading() as db:
-        every = tables.read_sessions(db, session_keys(session), threshold)
+        every = _read(db, session, threshold)
         parts = [part[tables.FRAME_COLUMNS] for results in every for part in tables.frame_tables(db, results)]
     return pd.concat(parts, ignore_index=True)
 
@@ -107,4 +110,13 @@ def load_contrasts(session: Sessions = "latest", lab: LabArgument = None, thresh
 
 def _load(sessions: Sessions, lab: LabArgument, threshold: float) -> list[tables.Results]:
     with opened(lab) as store, store.reading() as db:
-        return tables.read_sessions(db, session_keys(sessions), threshold)
+        return _read(db, sessions, threshold)
+
+
+def _read(db: Session, sessions: Sessions, threshold: float) -> list[tables.Results]:
+    """A data frame has no place for cautions, so a detector that it lacks is named in a warning."""
+    every = tables.read_sessions(db, session_keys(sessions), threshold)
+    if any(results.left_out for results in every):
+        for caution in about_left_out(pool_of(every)):
+            warn(caution)
+    return every

@@ -21,3 +21,12 @@ def require_above_floor(detector_name: str, floor: float, threshold: float, what
             f"{what} is {threshold:g}, but {detector_name} hides every box under {floor:g}. "
             f"Use {floor:g} or more, or export the model with a lower floor or without built-in suppression."
         )
+
+
+def why_left_out(detector_name: str, preprocessing: Mapping[str, Any]) -> str:
+    """Say why results at a threshold under a stored detector's floor lack it, and how to get them."""
+    floor = stored_floor(preprocessing)
+    return (
+        f"{detector_name} is left out, because it hides every box under {floor:g}. "
+        f"Use a threshold of {floor:g} or more to include it."
+    )

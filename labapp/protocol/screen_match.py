@@ -90,7 +90,13 @@ def stored_matches(devices: dict[str, Any]) -> list[StoredMatch]:
     return [StoredMatch.model_validate(each) for each in devices.get(DEVICES_KEY, ())]
 
 
+def match_at(matches: list[StoredMatch], staging_id: int, condition: str | None) -> StoredMatch | None:
+    """Give the match that one staging has; None if it was recorded by a labapp that made none."""
+    holding = [match for match in matches if match.condition == condition and match.staging_id <= staging_id]
+    return holding[-1] if holding else None
+
+
 def scale_at(matches: list[StoredMatch], staging_id: int, condition: str | None) -> float:
     """Give the scale at which one staging's pictures were shown."""
-    holding = [match for match in matches if match.condition == condition and match.staging_id <= staging_id]
-    return holding[-1].scale if holding else 1
+    match = match_at(matches, staging_id, condition)
+    return match.scale if match else 1

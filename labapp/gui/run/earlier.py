@@ -31,7 +31,8 @@ def read_earlier_scores(lab: Lab, started: Started) -> EarlierScores:
     from labapp.analysis.tables import load_results  # It imports pandas, which a new session does not wait for.
 
     plan = {station.number: station for station in stations(started.protocol)}
-    table = load_results(lab, started.session_id).showings.dropna(subset="presence_score")
+    # Mean scores are the same at any threshold, and at this one no detector is left out for its floor.
+    table = load_results(lab, started.session_id, threshold=1).showings.dropna(subset="presence_score")
     rows = table.sort_values("station", kind="stable")[["detector", "station", "patch", "presence_score", "frames"]]
     return EarlierScores(
         [

@@ -50,7 +50,10 @@ class LoadedDetectors:
         notify(f"Loading {spec.name}…")
         provenance = self._load(spec)
         if (floor := stored_floor(provenance["preprocessing"])) > THRESHOLD:
-            warn(f"{spec.name} hides boxes under {floor:g}, so this session's results need --threshold {floor:g}.")
+            warn(
+                f"{spec.name} hides boxes under {floor:g}, so its results need --threshold {floor:g} or more. "
+                "At a lower threshold it is left out."
+            )
         self._specs.append(spec)
         self.provenances.append(provenance)
         return provenance

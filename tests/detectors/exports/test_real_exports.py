@@ -124,8 +124,7 @@ def test_a_session_is_run_with_an_export_and_rescored_with_its_int8_form_and_a_f
     api.rescore(session.id, export("nms.onnx"), lab=lab, tell=told.append)
     assert any("need --threshold 0.3" in str(each) for each in told)
     for load in (api.load_frames, api.load_summary):
-        with pytest.raises(InputError, match=r"hides every box under 0\.3"):
-            load(session.id, lab)
+        assert set(load(session.id, lab)["detector"]) == set(scores)
         assert "nms.onnx" in set(load(session.id, lab, threshold=0.3)["detector"])
 
 
