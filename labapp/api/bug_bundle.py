@@ -26,10 +26,18 @@ def require_free(bundle: Path) -> None:
 
 def write_bundle(bundle: Path, text: str, rig: RigSettings | None, measured: Mapping[str, Any], lab: Path) -> None:
     """Write what `doctor` said, the rig's settings, what was measured and the libraries' versions."""
-    for folder, name in ((lab, "LAB"), (Path.home(), "~")):
-        text = text.replace(str(folder), name)
+    photographs = [(file, "a photograph") for file in _photographs(rig)]
+    for path, name in (*photographs, (lab, "LAB"), (Path.home(), "~")):
+        text = text.replace(str(path), name)
     described = rig.model_dump(mode="json", exclude=_PRIVATE_SETTINGS, exclude_none=True) if rig else None
     with report_write_errors(bundle), durable(bundle) as file, ZipFile(file, "w", ZIP_DEFLATED) as archive:
         archive.writestr("doctor.txt", hide_secrets(text) + "\n")
         for name, content in (("rig", described), ("measured", measured), ("versions", versions())):
             archive.writestr(f"{name}.json", json.dumps(content, indent=1))
+
+
+def _photographs(rig: RigSettings | None) -> list[Path]:
+    """The message about one that cannot be used has its path."""
+    if not (rig and rig.virtual):
+        return []
+    return list(filter(None, [*(photo.file for photo in rig.virtual.photos), rig.virtual.background]))

@@ -18,6 +18,7 @@ from labapp.detectors.registry import names, resolve
 from labapp.detectors.runtime import choose_device
 from labapp.detectors.weights import local_weights, weights_sha256
 from labapp.errors import LabError
+from labapp.protocol.calibration import Calibration
 from labapp.protocol.rig_file import CameraSettings, RigSettings
 from labapp.rig.camera import cameras
 from labapp.rig.devices import Camera, Rig, Screen
@@ -25,6 +26,7 @@ from labapp.rig.monitor import display_problem, monitors
 from labapp.rig.opening import open_camera, open_rig
 from labapp.rig.virtual.people import any_subject
 from labapp.session.rehearsal import Rehearsal, rehearse
+from labapp.session.snapshot import difference, hardware
 from labapp.store.calibrations import find_calibration, with_colours
 from labapp.store.lab import Lab, holds_a_lab, lab_folder
 
@@ -87,23 +89,32 @@ def doctor(
     bundle = Path(bundle).expanduser() if bundle else None
     if bundle:
         require_free(bundle)
+    about_lab, calibration = _lab(folder, settings)
+    if settings and calibration:
+        settings = settings.with_camera_size(calibration.hardware.get("camera_px"))
     findings: list[Diagnosis] = []
     rehearsal = Rehearsal()
     has_screen = True
     if not (devices or (settings and settings.virtual)):
         findings, has_screen = _monitors(settings)
     if settings and has_screen:
-        rehearsal = _rehearse(settings, devices, lab, findings)
+        rehearsal = _rehearse(settings, devices, calibration, lab, findings)
     else:
         findings += _cameras(settings.camera if settings else None)
-    findings += [*_gpu(), *_weights(), *_disk(folder), *_lab(folder, settings)]
+    findings += [*_gpu(), *_weights(), *_disk(folder), *about_lab]
     checkup = Checkup(findings, {margin.name: margin.value for margin in rehearsal.margins})
     if bundle:
         write_bundle(bundle, str(checkup), settings, rehearsal.details | {"margins": checkup.margins}, folder)
     return checkup
 
 
-def _rehearse(settings: RigSettings, devices: Rig | None, lab: LabArgument, findings: list[Diagnosis]) -> Rehearsal:
+def _rehearse(
+    settings: RigSettings,
+    devices: Rig | None,
+    calibration: Calibration | None,
+    lab: LabArgument,
+    findings: list[Diagnosis],
+) -> Rehearsal:
     """Open the rig once, and add what is found of its camera and its margins."""
     if settings.virtual and settings.virtual.colours_of:
         with opened(lab) as store:
@@ -113,7 +124,11 @@ def _rehearse(settings: RigSettings, devices: Rig | None, lab: LabArgument, find
         with open_rig(settings, [any_subject(settings)], devices) as rig:
             if settings.camera:
                 findings.append(_camera(rig.camera, settings.camera))
-            rehearsal = rehearse(rig, settings.mounting)
+            if calibration and (changed := difference(hardware(rig, settings), calibration.hardware)):
+                problem = f"Its calibration will not be used, since its {changed}."
+                findings.append(Diagnosis("Rig", problem, "Run `labapp calibrate` again."))
+                calibration = None
+            rehearsal = rehearse(rig, settings.mounting, calibration.controls if calibration else None)
     except LabError as error:
         findings.append(Diagnosis("Rig", "It does not open, so it was not rehearsed.", str(error)))
         return Rehearsal()
@@ -216,15 +231,19 @@ def _disk(folder: Path) -> Iterator[Diagnosis]:
     yield Diagnosis("Disk", f"{free_gb:,.1f} GB are free for the lab at {folder}.", remedy)
 
 
-def _lab(folder: Path, rig: RigSettings | None) -> Iterator[Diagnosis]:
+def _lab(folder: Path, rig: RigSettings | None) -> tuple[list[Diagnosis], Calibration | None]:
+    """Also gives the rig's calibration."""
+    findings = []
     calibration = None
     if holds_a_lab(folder):
         try:
             with Lab(folder, create=False) as lab:
                 calibration = find_calibration(lab, rig.name if rig else None)
         except LabError as error:
-            yield Diagnosis("Lab", "It does not open.", str(error))
+            findings.append(Diagnosis("Lab", "It does not open.", str(error)))
     if calibration:
-        yield Diagnosis("Calibration", f"Made on {calibration.made_at:%Y-%m-%d}.")
+        findings.append(Diagnosis("Calibration", f"Made on {calibration.made_at:%Y-%m-%d}."))
     elif rig and not rig.virtual:
-        yield Diagnosis("Calibration", "There is none, so poses will not be measured.", "Run `labapp calibrate`.")
+        lack = "There is none, so poses will not be measured."
+        findings.append(Diagnosis("Calibration", lack, "Run `labapp calibrate`."))
+    return findings, calibration

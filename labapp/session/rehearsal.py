@@ -52,14 +52,17 @@ class Rehearsal:
     """On the camera's clock."""
 
 
-def rehearse(rig: Rig, mounting: Mounting) -> Rehearsal:
-    """Find the screen, lock the camera, match the screen and record some showings. A fault is the last margin."""
+def rehearse(rig: Rig, mounting: Mounting, controls: dict[str, float] | None = None) -> Rehearsal:
+    """Find the screen, lock the camera, match the screen and record some showings. A fault is the last margin.
+
+    `controls` are a calibration's values, at which a session would lock the camera.
+    """
     rehearsal = Rehearsal()
     times_s: list[float] = []
     presenter = Presenter(rig.screen, rig.camera, lambda frame: times_s.append(frame.time_s))
     started_s = rig.camera.now_s()
     try:
-        _measure(rig, mounting, presenter, rehearsal)
+        _measure(rig, mounting, controls or {}, presenter, rehearsal)
     except RigError as error:
         rehearsal.margins.append(Margin("station", None, "A station cannot be recorded.", str(error)))
     rehearsal.seconds = rig.camera.now_s() - started_s
@@ -67,9 +70,11 @@ def rehearse(rig: Rig, mounting: Mounting) -> Rehearsal:
     return rehearsal
 
 
-def _measure(rig: Rig, mounting: Mounting, presenter: Presenter, rehearsal: Rehearsal) -> None:
+def _measure(
+    rig: Rig, mounting: Mounting, controls: dict[str, float], presenter: Presenter, rehearsal: Rehearsal
+) -> None:
     view = presenter.locate()
-    lock = lock_camera(rig, presenter, view, {})
+    lock = lock_camera(rig, presenter, view, controls)
     rehearsal.margins.append(_lock(lock))
     match, view = match_and_locate(rig, presenter, view)
     flicker = RoomMeter(rig, presenter, view).flicker()
@@ -134,7 +139,7 @@ def _contrast(view: ScreenView, match: ScreenMatch) -> Margin:
 def _clipping(match: ScreenMatch) -> Margin:
     headroom = match.ceiling - match.white_level
     return Margin(
-        "clipping", headroom, f"Clipping: white is {headroom:.0f} levels short of it. {match}", match.coarseness
+        "clipping", headroom, f"Clipping: white has {headroom:.0f} levels to spare. {match}", match.coarseness
     )
 
 

@@ -1,7 +1,10 @@
 """Bright monitors, flickering lamps and glare: the screen is matched to the room, and flags mean what they say."""
 
 import json
+from contextlib import nullcontext
 from dataclasses import replace
+from datetime import UTC, datetime
+from unittest import mock
 from zipfile import ZipFile
 
 import cv2
@@ -15,6 +18,7 @@ from labapp.analysis.cautions import cautions
 from labapp.analysis.pool import pool_of
 from labapp.analysis.tables import load_results
 from labapp.errors import InputError, RigError
+from labapp.protocol.calibration import Calibration, Lens
 from labapp.protocol.model import Pose
 from labapp.protocol.rig_file import RigSettings, VirtualSettings, stored_rig
 from labapp.protocol.screen_match import stored_matches
@@ -28,8 +32,13 @@ from labapp.session import events
 from labapp.session.calibrating import Calibrator
 from labapp.session.conduct import resume_session
 from labapp.session.operator import Command, Operator
-from labapp.session.rehearsal import rehearse
+from labapp.session.rehearsal import Rehearsal, rehearse
+from labapp.session.snapshot import hardware
+from labapp.settings.colour_response import ColourResponse
+from labapp.store.calibrations import save_calibration
+from labapp.store.schema import SessionRow
 from tests.support.coarse_screen import coarse_screen  # noqa: F401
+from tests.support.made_up_sessions import made_up_session
 from tests.support.rooms import FAULTS, faulty_session, sound_session
 from tests.support.studies import record, seen_through, showings, small_rig, stored_frames, write_protocol
 from tests.support.webcam import Webcam
@@ -107,6 +116,24 @@ def test_a_screen_that_grows_brighter_starts_its_station_again_at_one_scale(tmp_
     assert [station.retaken for station in results.stations] == [True, False]
     assert [match.scale < 0.7 for match in stored_matches(results.session.devices)] == [False, True]
     assert (results.overview.showings, results.overview.flagged) == (1, 0)
+    assert [match.scale < 0.7 for match in results.screen_matches] == [True]
+
+
+def test_stations_from_before_the_screen_was_matched_are_named(lab):
+    session_id = made_up_session(lab, subjects=["ann"])
+    match = {"scale": 0.6, "white_level": 236, "room_level": 200, "glare": 0, "station": 3, "condition": None}
+    with lab.writing() as db:
+        session = db.get_one(SessionRow, session_id)
+        session.devices = session.devices | {"screen_matches": [match | {"staging_id": 3}]}
+    (caution,) = cautions(pool_of([load_results(lab, session_id)]))
+    assert "At 2 stations of session 1, recorded before it was resumed, the screen was not matched" in caution
+
+
+def test_noise_reduction_leaves_no_trace_of_the_marker_in_the_frames_of_a_dim_stream(tmp_path):
+    room = {"screen_gain": 0.2, "glare": 0.25, "lamp_flicker_pct": 16, "shutter_ms": 7}
+    camera = {"size": (320, 180), "denoising": 0.6, "noise": 5, "h264_crf": 28, "seed": 1}
+    counts = sound_session(tmp_path, room | camera, [Pose(2)], frames=2)
+    assert (counts["right"], counts["wrong"]) == (10, 0)
 
 
 def test_a_session_from_before_rooms_had_optics_goes_on_in_the_ideal_room():
@@ -264,6 +291,15 @@ def test_the_doctor_gives_each_margin_and_a_bundle_with_no_pictures_or_private_n
     assert not (tmp_path / "lab").exists()
 
 
+@pytest.mark.parametrize("key", ["photos", "background"])
+def test_a_bundle_does_not_name_a_photograph_that_cannot_be_read(tmp_path, key):
+    (tmp_path / "Ann Lee.jpg").write_text("no picture")
+    (tmp_path / "rig.yaml").write_text(f"virtual: {{{key}: Ann Lee.jpg}}")
+    assert "Ann Lee" in str(api.doctor(tmp_path / "rig.yaml", lab=tmp_path / "lab", bundle=tmp_path / "bug.zip"))
+    with ZipFile(tmp_path / "bug.zip") as bundle:
+        assert not any(b"Ann" in bundle.read(name) for name in bundle.namelist())
+
+
 def test_a_bundle_has_no_password(tmp_path):
     theirs = Simulator(small_rig(fps=10).virtual, ["one"]).rig()
     theirs.camera.name = "rtsp://me:hunter2@cam/hunter2"
@@ -272,6 +308,30 @@ def test_a_bundle_has_no_password(tmp_path):
         text = "".join(bundle.read(name).decode() for name in bundle.namelist())
     assert "rtsp://cam" in text
     assert "hunter2" not in text
+
+
+@pytest.mark.parametrize(("change", "controls"), [({}, {"exposure": 100}), ({"camera": "another"}, None)])
+def test_the_doctor_rehearses_with_the_calibration_that_a_session_would_use(lab, monkeypatch, change, controls):
+    settings = RigSettings(name="mine", screen={"name": "HDMI-1", "width_mm": 527}, camera={"source": 0})
+    rig = Simulator(small_rig().virtual, ["one"]).rig()
+    calibration = Calibration(
+        made_at=datetime.now(UTC),
+        hardware=hardware(rig, settings) | change,
+        lens=Lens(focal_px=(900, 900), centre_px=(160, 120)),
+        views=10,
+        latency_ms=100,
+        response=ColourResponse(screen_gamma=2, mixing=np.eye(3).tolist(), black=(0, 0, 0), camera_gamma=2),
+        response_error=1,
+        controls={"exposure": 100},
+    )
+    save_calibration(lab, "mine", calibration)
+    opening, rehearsing = mock.Mock(return_value=nullcontext(rig)), mock.Mock(return_value=Rehearsal())
+    monkeypatch.setattr("labapp.api.computer._monitors", lambda _: ([], True))
+    monkeypatch.setattr("labapp.api.computer.open_rig", opening)
+    monkeypatch.setattr("labapp.api.computer.rehearse", rehearsing)
+    checkup = api.doctor(settings, lab=lab)
+    assert (opening.call_args.args[0].camera.size, rehearsing.call_args.args[2]) == ((320, 240), controls)
+    assert ("calibration will not be used" in str(checkup)) == bool(change)
 
 
 def test_a_webcam_that_must_be_locked_is_rehearsed_within_a_minute_of_its_own_clock():
