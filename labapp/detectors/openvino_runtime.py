@@ -9,7 +9,7 @@ from typing import Any
 import psutil
 
 from labapp.base.images import Array
-from labapp.detectors.quiet_openvino import openvino
+from labapp.detectors.quiet_openvino import CORE, openvino
 from labapp.detectors.runtime import Traits
 
 _MAX_STREAMS = 4  # Each stream keeps its own activations in memory.
@@ -21,8 +21,7 @@ class OpenVinoRuntime:
     def __init__(self, model_file: Path, traits: Traits) -> None:
         self.traits = traits
         self.description = f"OpenVINO {openvino.__version__.split('-')[0]}, cpu, float32"
-        self._core = openvino.Core()
-        self._model = self._core.read_model(model_file)
+        self._model = CORE.read_model(model_file)
         self._streams = min(psutil.cpu_count(logical=False) or 1, _MAX_STREAMS)
         self._requests = lru_cache(maxsize=2)(self._new_requests)
 
@@ -41,7 +40,7 @@ class OpenVinoRuntime:
             "ENABLE_CPU_PINNING": False,
             "CPU_RUNTIME_CACHE_CAPACITY": "1000",  # Kernels for the shapes seen lately; this bounds the memory.
         }
-        return self._core.compile_model(model, "CPU", settings)
+        return CORE.compile_model(model, "CPU", settings)
 
     def run(self, inputs: Iterable[Array], *, with_boxes: bool) -> Iterator[list[Array]]:
         """Run the inputs in order. The first one's shape gets a model of its own, and all other shapes share one."""

@@ -16,6 +16,7 @@ from labapp.base.progress import Notice, Progress, listening
 from labapp.detectors import cache_key
 from labapp.detectors.registry import DetectorSpec, names, resolve
 from labapp.detectors.scorer import Scorer
+from tests.support import needs
 
 ADAPTER = """
 import numpy as np, torch
@@ -124,3 +125,24 @@ def test_the_key_covers_what_each_adapter_imports_and_nothing_else():
             modules = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
             imported |= {name.rpartition(".")[2] for name in modules if name.startswith("labapp.")}
         assert imported - shared - HARMLESS == {Path(file).stem for file in code.files}
+
+
+CTRL_C_AFTER_TWO_DETECTORS = """
+import gc, signal, numpy
+from labapp.detectors.scorer import Scorer
+scorers = [Scorer("yolov5n", "cpu"), Scorer("yolov5n", "cpu")]
+for scorer in scorers:
+    list(scorer.detect([numpy.zeros((32, 32, 3), numpy.uint8)], resize=False))
+del scorer
+while scorers:
+    del scorers[0]
+    gc.collect()
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGINT)
+"""
+
+
+def test_ctrl_c_does_not_crash_once_two_compiled_detectors_are_gone():
+    needs.model("yolov5n.pt")
+    done = subprocess.run([sys.executable, "-c", CTRL_C_AFTER_TWO_DETECTORS], capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (0, "handled\n")

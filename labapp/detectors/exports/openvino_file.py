@@ -9,7 +9,7 @@ from typing import Any
 from labapp.base.images import Array
 from labapp.base.parallel import thread_count
 from labapp.detectors.exports.export_file import ExportFile, Port, Spares
-from labapp.detectors.quiet_openvino import openvino
+from labapp.detectors.quiet_openvino import CORE, openvino
 from labapp.settings.document import read_document
 
 _SHAPES_KEPT = 32
@@ -52,7 +52,6 @@ class OpenVinoEngine:
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._core = openvino.Core()
         self._compiling = Lock()
         self._requests = lru_cache(_SHAPES_KEPT)(self._new_requests)
         self.description = f"OpenVINO {openvino.__version__.split('-')[0]}, cpu"
@@ -77,7 +76,7 @@ class OpenVinoEngine:
             "NUM_STREAMS": str(thread_count()),
             "ENABLE_CPU_PINNING": False,
         }
-        return Spares(self._core.compile_model(model, "CPU", settings).create_infer_request)
+        return Spares(CORE.compile_model(model, "CPU", settings).create_infer_request)
 
 
 def _port(port: Any, otherwise: str) -> Port:
