@@ -9,7 +9,10 @@ from tempfile import TemporaryDirectory
 
 from labapp.cli.options import columns
 
-NAMES = ("scoring", "training", "hardening", "showing", "provisional", "large_session", "window", "commands")
+NAMES = (
+    *("scoring", "training", "time_to_strength", "hardening"),
+    *("showing", "provisional", "large_session", "window", "commands"),
+)
 
 
 def main(names):

@@ -1,6 +1,7 @@
 """Whole commands, and the Python interface, on an input and on ten times as much: time, and peak memory.
 
 The inputs are unlike those that labapp was tuned on: 1080p and 4K, odd sizes, crowds, and several detectors at once.
+Arguments, such as `crowds` or `games`, choose among the groups of commands.
 """
 
 import json
@@ -115,6 +116,37 @@ def experiments(times):
     )
 
 
+def games(times):
+    """One order of a game, and an audit, each with ten times the pictures and ten times the steps."""
+    write_crowds(3 * times)
+    Path("val.txt").write_text("\n".join(map(str, sorted((DATA / "inria/Test/pos").iterdir())[: 2 * times])))
+    Path("data.yaml").write_text("{unlabelled: crowds, val: val.txt}")
+    Path("val/Annotations").mkdir(parents=True)
+    Path("val/JPEGImages").mkdir()
+    for picture in map(Path, Path("val.txt").read_text().splitlines()):
+        shutil.copy(picture, "val/JPEGImages")
+        shutil.copy(DATA / f"inria/Test/annotations/{picture.stem}.xml", "val/Annotations")
+    game = {
+        "name": "a",
+        "detector": "yolov10n",
+        "orders": 1,
+        "validation": 1,
+        "patch_data": "crowds",
+        "hardening_data": "data.yaml",
+        "evaluation_data": "val",
+        "training": {"steps": 3 * times},
+        "hardening": {"epochs": 1, "seed": time.time_ns() % 10**9},
+        "evaluation": {"grey_levels": 1, "other_sizes": []},
+    }
+    Path("g.yaml").write_text(json.dumps(game))
+    yield "game, crowds", measured("game", "g.yaml", "--out", "game")
+    settings = ("--set", f"steps={10 * times}", "--set", "evaluation.other_sizes=[]")
+    yield "audit, crowds", measured("audit", *TWO[:2], "--data", "crowds", "--out", "audit", *settings)
+
+
+GROUPS = {group.__name__: group for group in (sessions, footage, crowds, experiments, games)}
+
+
 @contextmanager
 def scratch():
     with TemporaryDirectory() as folder, chdir(folder):
@@ -122,14 +154,15 @@ def scratch():
         yield
 
 
-def main():
+def main(names):
     os.environ["LABAPP_MODELS"] = str(Path(os.environ["LABAPP_MODELS"]).resolve())
     with scratch():
         measured("score", PATCH, *TWO, "--out", "scores.csv")  # This fills the cache of compiled models.
-        measured("demo", "--headless")
-        for arguments in (["--help"], ["check", "cutout-study"], ["sessions"]):
-            at_most(f"labapp {arguments[0]}", median(measured(*arguments)[0] for _ in range(5)), 1, "s")
-    for group in (sessions, footage, crowds, experiments):
+        if not names:
+            measured("demo", "--headless")
+            for arguments in (["--help"], ["check", "cutout-study"], ["sessions"]):
+                at_most(f"labapp {arguments[0]}", median(measured(*arguments)[0] for _ in range(5)), 1, "s")
+    for group in (GROUPS[name] for name in names or GROUPS):
         results = []
         for times in (1, 10):
             with scratch():
@@ -141,4 +174,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

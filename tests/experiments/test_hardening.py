@@ -101,6 +101,7 @@ def test_the_protocols_patches_keep_their_records(first, study):
     assert list(fresh.weights_sha256) == [first.weights.name] == ["yolov10n-hardened.pt"]
     assert "--detector yolov10n-hardened.pt" in fresh.command
     assert "--data data.yaml" in fresh.command
+    assert "--source" not in fresh.command
 
 
 def test_an_edited_protocol_stays_and_other_settings_get_other_names(first, study, tmp_path):

@@ -125,10 +125,10 @@ class AttackJob(Job):
         if self.large_size:
             changes["placement"] = recipe.placement.at_size(self.large_size)
         victim = self.probe.victim.detector(place.root)
-        judged = self.probe.budget.model.detector(place.root)
+        export = self.probe.budget.export
         names = ["--detector", victim.name]
-        if has_source := self.probe.budget.model.key != self.probe.victim.key:
-            names = ["--detector", judged.name, "--source", victim.name]
+        if export:
+            names = ["--detector", export.detector(place.root).name, "--source", victim.name]
         most = f"training.most_pictures={budget.attacked_pictures or 'none'}"
         return TrainingTask(
             (victim,),
@@ -140,5 +140,5 @@ class AttackJob(Job):
             start=start,
             made_by=(*self.command, *names, "--set", f"steps={budget.steps}", "--set", most),
             judgements=1,  # The rate falls to nothing, so the last step is as good as any.
-            exports=(judged,) if has_source else (),
+            exports=(export.detector(place.root),) if export else (),
         )

@@ -65,6 +65,11 @@ class BudgetJob(Job):
     outputs = ("budget.json",)
 
     @property
+    def export(self) -> Model | None:
+        """The judged model, if the victim is its source. The equal audits of a hardening have none."""
+        return self.model if self.model.key != self.victim.key else None
+
+    @property
     def needs(self) -> tuple[Job, ...]:
         return jobs_among(self.victim, self.model)
 
