@@ -109,7 +109,16 @@ def experiments(times):
     yield "sweep", measured("sweep", "s.yaml", "--out", "sweep")
     Path("val.txt").write_text("\n".join(map(str, sorted((DATA / "inria/Test/pos").iterdir())[: 2 * times])))
     Path("data.yaml").write_text("{unlabelled: crowds, val: val.txt}")
-    settings = ("--set", "epochs=1", "--set", "fresh=none", "--set", f"seed={time.time_ns() % 10**9}")
+    settings = (
+        "--recipe",
+        "fine-tune",
+        "--set",
+        "epochs=1",
+        "--set",
+        "fresh=none",
+        "--set",
+        f"seed={time.time_ns() % 10**9}",
+    )
     yield (
         "harden, crowds",
         measured("harden", *TWO[2:], "--patch", PATCH, "--data", "data.yaml", "--out", "out", *settings),

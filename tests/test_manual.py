@@ -33,6 +33,12 @@ SHRUNK = {
     "five-minute.yaml": ONE_POSE,
     "recipes/training/strong.yaml": {"least_steps": 0, "epochs": 1, "patch_px": 64, "collage": {"canvas_px": 128}},
     "recipes/hardening/fine-tune.yaml": {"epochs": 1, "image_px": 96, "fresh": {"steps": 2}},
+    "recipes/hardening/live.yaml": {
+        "epochs": 1,
+        "image_px": 192,
+        "live": {"collage": {"canvas_px": 128}},
+        "fresh": {"steps": 2},
+    },
     "recipes/audit/standard.yaml": SMALL_AUDIT | {"attacks": {"warm": {"start": "strong"}}},
     "recipes/evaluation/coco.yaml": {"image_px": 256, "grey_levels": 2},
 }

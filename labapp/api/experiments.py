@@ -58,7 +58,7 @@ def harden(
 ) -> ExperimentResult:
     """Harden a detector against patches, and audit the original and the result.
 
-    The recipe is `fine-tune` by default, or `live` if `minutes` is given.
+    The recipe is `live` by default, which takes 10 `minutes` unless they are given.
     """
     from labapp.experiments.hardening import Hardening  # It imports torch, which a sweep's plan does not need.
 

@@ -74,10 +74,10 @@ def harden(
     out: Out,
     minutes: Annotated[
         float | None,
-        typer.Option(metavar="M", help="Harden by `live` for this long; and audit for up to 10."),
+        typer.Option(metavar="M", help="How long to harden: 10 by default. Each audit takes up to 10."),
     ] = None,
     recipe: Annotated[
-        str | None, typer.Option(metavar="R", help="fine-tune (the default), live, refresh, higher-order, or a file.")
+        str | None, typer.Option(metavar="R", help="live (the default), fine-tune, refresh, higher-order, or a file.")
     ] = None,
     overrides: Overrides = None,
     evaluation: Annotated[str, typer.Option(metavar="R", help="The evaluation recipe.")] = "coco",

@@ -63,7 +63,7 @@ class Hardening:
     ) -> None:
         self.detector = resolve(detector)
         self.detector.require_hardenable()
-        recipe = recipe or ("fine-tune" if minutes is None else "live")
+        recipe = recipe or "live"
         self._settings = settings = read_hardening_recipe(recipe, with_settings(overrides, minutes=minutes))
         if minutes and settings.epochs:
             raise InputError("Give either --minutes or `epochs`, not both.")

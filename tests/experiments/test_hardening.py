@@ -80,10 +80,11 @@ def test_both_models_have_equal_audits_and_one_report_compares_them(first, study
     assert first.finding[0] in first.report.read_text("utf-8")
 
 
-def test_minutes_choose_live_hardening_and_set_the_audits_time(study, tmp_path):
+def test_the_default_is_live_hardening_whose_minutes_set_the_audits_time(study, tmp_path):
     arguments = "yolov10n", [PATCHES / "strong.png"], study / "data.yaml", tmp_path
     seconds = {job["job"]: job["seconds"] for job in api.plan_hardening(*arguments, minutes=4)}
     assert seconds["Harden"] == 240
+    assert api.plan_hardening(*arguments)[0]["seconds"] == 600
     assert sum(each for job, each in seconds.items() if job.startswith("Audit after")) == pytest.approx(240, rel=0.1)
     with pytest.raises(api.InputError, match="not both"):
         api.plan_hardening(*arguments, overrides={"epochs": 2}, minutes=4)

@@ -73,7 +73,7 @@ class HardeningView(SummaryView[HardeningForm]):
         "Choose the weights to harden. Your file is not changed: the result is a new one.",
         "Tick the patches to harden against, such as the strongest of an audit.",
         "Choose a data.yaml. Its train pictures teach the detector, and its labelled val pictures judge it.",
-        "The default recipe is live if Minutes gives the length, and otherwise fine-tune.",
+        "The default recipe is live, in which patches learn while the detector does.",
         "Press Start. The two audits take time of their own, beyond the minutes of the hardening.",
         "Read whether it helped. Then use its protocol to compare both detectors on the rig.",
     )

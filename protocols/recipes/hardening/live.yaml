@@ -1,4 +1,4 @@
-# labapp's own, and what --minutes chooses: patches learn while the detector does, on collages of people.
+# labapp's own, and the default: patches learn while the detector does, on collages of people.
 minutes: 10
 epochs: none
 image_px: 512
